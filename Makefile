@@ -1,0 +1,19 @@
+# One set of build flags everywhere: each new set recompiles the AWS SDK.
+export CGO_ENABLED := 0
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+TOOLS := .tools/.installed
+
+.PHONY: tools sandbox
+
+tools: $(TOOLS)
+
+$(TOOLS): environment.yml
+	$(if $(CONDA),,$(error The test tools come from conda-forge: put micromamba, mamba or conda on PATH))
+	rm -rf .tools
+	$(CONDA) env create --yes --quiet --prefix $(CURDIR)/.tools --file environment.yml
+	touch $@
+
+sandbox: $(TOOLS)
+	go build -ldflags='-s -w' -o bin/sandbox ./sandbox
