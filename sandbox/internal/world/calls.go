@@ -1,0 +1,35 @@
+package world
+
+// Call is one request from outside: to AWS or, as service "kubernetes", to an apiserver.
+type Call struct {
+	Service   string `json:"service"`
+	Action    string `json:"action"`
+	Write     bool   `json:"write"` // true even if the write was refused
+	AccessKey string `json:"access_key"`
+	Status    int    `json:"status"`
+}
+
+type loggedCall struct {
+	Call
+	account string
+}
+
+// Record appends to the call log.
+func (w *World) Record(account string, c Call) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.calls = append(w.calls, loggedCall{c, account})
+}
+
+// Calls returns one account's calls in order, or everyone's if account is empty.
+func (w *World) Calls(account string) []Call {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	calls := []Call{}
+	for _, c := range w.calls {
+		if account == "" || c.account == account {
+			calls = append(calls, c.Call)
+		}
+	}
+	return calls
+}
