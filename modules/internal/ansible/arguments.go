@@ -1,0 +1,130 @@
+package ansible
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+)
+
+// Limits far above real use, so that a wrong file is refused at once.
+const (
+	largestArguments = 16 << 20
+	deepestNesting   = 64
+)
+
+// optionsOption lets a task pass a whole variable, which as templated `args` makes Ansible warn.
+const optionsOption = "options"
+
+// A request is what Ansible hands a module.
+type request struct {
+	arguments map[string]any
+	checkMode bool
+	diff      bool
+}
+
+// readRequest reads the arguments file, or standard input for "-".
+func readRequest(path string) (request, error) {
+	source := os.Stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return request{}, fmt.Errorf("cannot read the arguments file: %w", err)
+		}
+		defer file.Close()
+		source = file
+	}
+	content, err := io.ReadAll(io.LimitReader(source, largestArguments+1))
+	if err != nil {
+		return request{}, fmt.Errorf("cannot read the arguments file: %w", err)
+	}
+	return parseRequest(content)
+}
+
+func parseRequest(content []byte) (request, error) {
+	if len(content) > largestArguments {
+		return request{}, fmt.Errorf("the arguments file is larger than the limit of %d MiB", largestArguments>>20)
+	}
+	value, err := parseJSON(bytes.TrimPrefix(content, []byte("\uFEFF")))
+	if err != nil {
+		return request{}, fmt.Errorf("the arguments file %w", err)
+	}
+	arguments, ok := value.(map[string]any)
+	if !ok {
+		return request{}, errors.New("the arguments file must hold one JSON object")
+	}
+	if wrapped, ok := arguments["ANSIBLE_MODULE_ARGS"].(map[string]any); ok { // as Ansible's guide to debugging modules writes it
+		arguments = wrapped
+	}
+	parsed := request{arguments: arguments}
+	if raw := arguments["_ansible_check_mode"]; raw != nil {
+		if parsed.checkMode, err = parseBool(raw); err != nil {
+			return request{}, fmt.Errorf("_ansible_check_mode %w", err)
+		}
+	}
+	parsed.diff, _ = parseBool(arguments["_ansible_diff"])
+	maps.DeleteFunc(arguments, func(name string, _ any) bool { return strings.HasPrefix(name, "_ansible_") })
+	return parsed, spreadOptions(arguments)
+}
+
+func spreadOptions(arguments map[string]any) error {
+	raw := arguments[optionsOption]
+	delete(arguments, optionsOption)
+	if unset(raw) {
+		return nil
+	}
+	further, err := asDict(raw)
+	if err != nil {
+		return fmt.Errorf("%s: %w", optionsOption, err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(further)) {
+		if unset(arguments[name]) {
+			arguments[name] = further[name]
+		} else if !unset(further[name]) {
+			return fmt.Errorf("%s: given twice, in the task and in %s", name, optionsOption)
+		}
+	}
+	return nil
+}
+
+// parseJSON keeps numbers as they were written. Its errors complete "the file ...", and quote none of it,
+// since it may hold keys.
+func parseJSON(content []byte) (any, error) {
+	decoder := json.NewDecoder(bytes.NewReader(content))
+	decoder.UseNumber()
+	var value any
+	var syntax *json.SyntaxError
+	switch err := decoder.Decode(&value); {
+	case errors.Is(err, io.EOF):
+		return nil, errors.New("is empty")
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, fmt.Errorf("is truncated: its JSON breaks off after %d bytes", len(content))
+	case errors.As(err, &syntax) && strings.Contains(syntax.Error(), "max depth"), err == nil && nestedDeeper(value, deepestNesting):
+		return nil, fmt.Errorf("is nested deeper than the limit of %d levels", deepestNesting)
+	case syntax != nil:
+		return nil, fmt.Errorf("is not JSON: see byte %d", syntax.Offset)
+	case err != nil:
+		return nil, fmt.Errorf("is not JSON: %w", err)
+	case len(bytes.TrimSpace(content[decoder.InputOffset():])) > 0:
+		return nil, fmt.Errorf("has text after its JSON, from byte %d", decoder.InputOffset())
+	}
+	return value, nil
+}
+
+func nestedDeeper(value any, levels int) bool {
+	var children []any
+	switch container := value.(type) {
+	case []any:
+		children = container
+	case map[string]any:
+		children = slices.Collect(maps.Values(container))
+	default:
+		return false
+	}
+	return levels == 0 || slices.ContainsFunc(children, func(child any) bool { return nestedDeeper(child, levels-1) })
+}

@@ -1,0 +1,143 @@
+// Package ansible is the binary module protocol: options in, one JSON result out, and the pages for ansible-doc.
+// Ansible validates nothing for a binary module, so a module's Declare method is the one source of all of it.
+package ansible
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+)
+
+var errRequired = errors.New("is required")
+
+// A Declarer binds its fields to options. If it also has a method `Validate() error`, that runs once every
+// option has been read, for rules that span several.
+type Declarer interface {
+	Declare() []Option
+}
+
+// An Option is one argument, bound to the field that receives it. An omitted option leaves the field at its
+// zero value; a list or dict given as empty is empty but not nil.
+type Option struct {
+	Name     string
+	doc      string
+	shape    shape
+	aliases  []string
+	env      []string
+	fallback any
+	required bool
+	secret   bool
+	assign   func(at place, raw any) error
+}
+
+// Bind declares an option. doc may use Ansible's markup, such as C(code) and O(option).
+func Bind[T any](name string, field *T, kind Kind[T], doc string) Option {
+	return Option{Name: name, doc: doc, shape: kind.shape, assign: func(at place, raw any) (err error) {
+		*field, err = kind.parseAt(at, raw)
+		return err
+	}}
+}
+
+// Required refuses a task that omits the option.
+func (o Option) Required() Option { o.required = true; return o }
+
+// Default gives the value of an omitted option, as a user would write it.
+func (o Option) Default(value any) Option { o.fallback = value; return o }
+
+// Aliases gives the option further names.
+func (o Option) Aliases(names ...string) Option { o.aliases = names; return o }
+
+// Env names the environment variables that stand in for an omitted option, in order.
+func (o Option) Env(names ...string) Option { o.env = names; return o }
+
+// Secret keeps the value out of all output.
+func (o Option) Secret() Option { o.secret = true; return o }
+
+// Suboptions lists the options inside a dict, or inside each dict of a list.
+func (o Option) Suboptions() []Option {
+	if o.shape.suboptions == nil {
+		return nil
+	}
+	return o.shape.suboptions()
+}
+
+// Decode reads arguments into a Declarer. path names them in messages: "eks_vpc", or "" for a task's own.
+func Decode(path string, arguments map[string]any, into Declarer) error {
+	return decode(place{path: path, conceal: func(...string) {}}, arguments, into)
+}
+
+func decode(at place, arguments map[string]any, into Declarer) error {
+	options := into.Declare()
+	problems := unknownOptions(at, arguments, options)
+	misspelt := len(problems) > 0
+	for _, option := range options {
+		// After a typo, "is required" would only say the same thing again.
+		if err := option.read(at.key(option.Name), arguments); !misspelt || !errors.Is(err, errRequired) {
+			problems = problems.add(at.key(option.Name), err)
+		}
+	}
+	if validator, ok := into.(interface{ Validate() error }); ok && len(problems) == 0 {
+		problems = problems.add(at, validator.Validate())
+	}
+	return problems.err()
+}
+
+func (o Option) read(at place, arguments map[string]any) error {
+	var given []string
+	for _, name := range o.names() {
+		if !unset(arguments[name]) {
+			given = append(given, name)
+			if text, ok := arguments[name].(string); ok && o.secret {
+				at.conceal(text)
+			}
+		}
+	}
+	switch {
+	case len(given) > 1:
+		return fmt.Errorf("given twice, as %s", strings.Join(given, " and "))
+	case len(given) == 1:
+		return o.assign(at, arguments[given[0]])
+	}
+	for _, name := range o.env {
+		if value := os.Getenv(name); !unset(value) {
+			return o.assign(place{path: "$" + name, conceal: at.conceal}, value)
+		}
+	}
+	switch {
+	case o.fallback != nil:
+		return o.assign(at, o.fallback)
+	case o.required:
+		return errRequired
+	}
+	return nil
+}
+
+func (o Option) names() []string { return append([]string{o.Name}, o.aliases...) }
+
+func unknownOptions(at place, arguments map[string]any, options []Option) problems {
+	var known, primary []string
+	for _, option := range options {
+		known, primary = append(known, option.names()...), append(primary, option.Name)
+	}
+	var found problems
+	for _, name := range slices.Sorted(maps.Keys(arguments)) {
+		if slices.Contains(known, name) {
+			continue
+		}
+		hint := "known are " + strings.Join(primary, ", ")
+		if nearest := Nearest(name, known); nearest != "" {
+			hint = "did you mean " + nearest + "?"
+		}
+		found = found.add(at.key(name), fmt.Errorf("unknown option; %s", hint))
+	}
+	return found
+}
+
+// unset is true of null, of blank text, and of what `omit` leaves in a list before ansible-core 2.19.
+func unset(raw any) bool {
+	text, isText := raw.(string)
+	return raw == nil || isText && (strings.TrimSpace(text) == "" || strings.HasPrefix(text, "__omit_place_holder__"))
+}

@@ -1,0 +1,94 @@
+package cloud
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"strings"
+
+	"github.com/windlass-eks/windlass/modules/internal/ansible"
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+)
+
+// A Task is an invocation of a module that works in AWS.
+type Task interface {
+	ansible.Declarer
+	Run(context.Context, *Session) (ansible.Values, error)
+}
+
+// Connected is the constructor, for ansible.Module, of a task that takes the connection options beside those of T.
+func Connected[T any, P interface {
+	*T
+	Task
+}]() ansible.Task {
+	return &connected{task: P(new(T))}
+}
+
+type connected struct {
+	connection Connection
+	task       Task
+}
+
+func (c *connected) Declare() []ansible.Option {
+	return append(c.task.Declare(), c.connection.Declare()...)
+}
+
+func (c *connected) Validate() error {
+	if validator, ok := c.task.(interface{ Validate() error }); ok {
+		return errors.Join(validator.Validate(), c.connection.Validate())
+	}
+	return c.connection.Validate()
+}
+
+func (c *connected) Run(ctx context.Context, run *converge.Run) (ansible.Values, error) {
+	if len(c.connection.botocoreConfig) > 0 {
+		run.Warn("aws_config has no effect, since this module does not use botocore. It retries by itself and honours HTTPS_PROXY.")
+	}
+	values := ansible.Values{}
+	session, err := Connect(ctx, run, c.connection)
+	if err == nil {
+		var own ansible.Values
+		own, err = c.task.Run(ctx, session)
+		maps.Copy(values, own)
+		if c.connection.listActions {
+			values["resource_actions"] = session.actionsSent()
+		}
+	}
+	if err == nil {
+		return values, nil
+	}
+	if Code(err) != "" {
+		values["error"] = ansible.Values{"code": Code(err), "message": Message(err)}
+	}
+	return values, &explained{message: Tidy(err) + advice(ctx, session, err), cause: err}
+}
+
+type explained struct {
+	message string
+	cause   error
+}
+
+func (e *explained) Error() string { return e.message }
+func (e *explained) Unwrap() error { return e.cause }
+
+// Tidy words an error for an operator: the SDK puts the operation before a CallError, which names it already.
+func Tidy(err error) string {
+	return regexp.MustCompile(`operation error [\w ]+: \w+, `).ReplaceAllString(err.Error(), "")
+}
+
+func advice(ctx context.Context, session *Session, err error) string {
+	switch {
+	case hasExpired(err):
+		return "\nThe AWS credentials have expired: renew them and run again, which resumes the work."
+	case isUnknownKey(err):
+		return "\nAWS does not accept the credentials: check the keys, and that the region is enabled for the account."
+	case IsDenied(err) && session != nil:
+		call, _ := errors.AsType[*CallError](err)
+		if caller, callerErr := session.Caller(ctx); call != nil && callerErr == nil && !strings.Contains(err.Error(), caller.ARN) {
+			return fmt.Sprintf("\n%s is not allowed %s.", caller.ARN, call.Action)
+		}
+	}
+	return ""
+}

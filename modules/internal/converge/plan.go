@@ -1,0 +1,112 @@
+package converge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Unknown stands in check mode for an id that only the real run will have.
+const Unknown = "(known after apply)"
+
+// Fields is one side of a diff.
+type Fields map[string]any
+
+// A Step is one change. With no Do it changes nothing and only waits, which is how a run resumes what
+// an earlier one left in progress.
+type Step struct {
+	Verb     string // "create", "delete", "tag"
+	Resource string // "cluster shop"
+
+	// Before and After are the two sides of the diff; nil means absent. A string is shown as text.
+	Before, After any
+
+	Do   func(context.Context) error
+	Wait func(context.Context) error
+}
+
+func (s Step) String() string { return s.Verb + " " + s.Resource }
+
+// A Plan is steps that must be taken in order.
+type Plan []Step
+
+// Apply takes the steps in order and stops at the first that fails. In check mode it only records them.
+func (r *Run) Apply(ctx context.Context, plan Plan) error {
+	for _, step := range plan {
+		if err := r.take(ctx, step); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ApplyTogether applies plans that do not depend on each other side by side.
+func (r *Run) ApplyTogether(ctx context.Context, plans ...Plan) error {
+	if r.checkMode { // in order, so that the diff reads the same each time
+		return r.Apply(ctx, slices.Concat(plans...))
+	}
+	return Each(plans, func(plan Plan) error { return r.Apply(ctx, plan) })
+}
+
+func (r *Run) take(ctx context.Context, step Step) error {
+	if step.Do != nil {
+		if !r.checkMode {
+			r.Progress("%s", step)
+			if err := step.Do(ctx); err != nil {
+				return fmt.Errorf("cannot %s: %w", step, err)
+			}
+		}
+		r.mu.Lock()
+		r.changes = append(r.changes, step)
+		r.mu.Unlock()
+	}
+	if step.Wait == nil || r.checkMode {
+		return nil
+	}
+	return step.Wait(ctx)
+}
+
+// Refuse explains a change that cannot be made to a live resource.
+func Refuse(resource, option string, found, wanted any, remedy string) error {
+	return fmt.Errorf("%s: cannot change %s from %s to %s: %s", resource, option, show(found), show(wanted), remedy)
+}
+
+func show(value any) string {
+	text := fmt.Sprint(value)
+	if list, ok := value.([]string); ok {
+		text = "[" + strings.Join(list, ", ") + "]"
+	}
+	if text == "" {
+		return "nothing"
+	}
+	return text
+}
+
+// SameSet tells whether two lists hold the same values, in any order.
+func SameSet[T ~string](a, b []T) bool {
+	return len(Missing(a, b)) == 0 && len(Missing(b, a)) == 0
+}
+
+// Missing lists the wanted values that are not among those found, each once.
+func Missing[T comparable](wanted, found []T) []T {
+	var missing []T
+	for _, value := range wanted {
+		if !slices.Contains(found, value) && !slices.Contains(missing, value) {
+			missing = append(missing, value)
+		}
+	}
+	return missing
+}
+
+// Join is errors.Join that says a shared cause once.
+func Join(errs ...error) error {
+	var distinct []error
+	for _, err := range errs {
+		if err != nil && !slices.ContainsFunc(distinct, func(seen error) bool { return seen.Error() == err.Error() }) {
+			distinct = append(distinct, err)
+		}
+	}
+	return errors.Join(distinct...)
+}

@@ -1,0 +1,81 @@
+package kube
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+)
+
+// tokenLife stays within the 15 minutes for which EKS accepts a token, whatever its URL says.
+const tokenLife = 14 * time.Minute
+
+// A Token admits the session's identity to one cluster.
+type Token struct {
+	Value   string
+	Expires time.Time
+}
+
+// NewToken signs a request for the caller's identity, which the cluster will send to STS. It sends nothing itself.
+func NewToken(ctx context.Context, session *cloud.Session, cluster string) (Token, error) {
+	keys, err := session.Config.Credentials.Retrieve(ctx)
+	if err != nil {
+		return Token{}, fmt.Errorf("signing a token for cluster %s: %w", cluster, err)
+	}
+	request, err := sts.NewPresignClient(session.STS).PresignGetCallerIdentity(ctx, &sts.GetCallerIdentityInput{},
+		sts.WithPresignClientFromClientOptions(sts.WithAPIOptions(
+			smithyhttp.SetHeaderValue("x-k8s-aws-id", cluster),
+			smithyhttp.SetHeaderValue("X-Amz-Expires", "60"),
+		)))
+	if err != nil {
+		return Token{}, fmt.Errorf("signing a token for cluster %s: %w", cluster, err)
+	}
+	token := Token{Value: "k8s-aws-v1." + base64.RawURLEncoding.EncodeToString([]byte(request.URL)), Expires: time.Now().Add(tokenLife)}
+	if keys.CanExpire && keys.Expires.Before(token.Expires) {
+		token.Expires = keys.Expires
+	}
+	session.Conceal(token.Value)
+	return token, nil
+}
+
+// bearer adds a token to each request, and renews it when it is old or has been turned away.
+type bearer struct {
+	next     http.RoundTripper
+	newToken func(context.Context) (Token, error)
+
+	mu    sync.Mutex
+	token Token
+}
+
+func (b *bearer) RoundTrip(request *http.Request) (*http.Response, error) {
+	token, err := b.current(request.Context())
+	if err != nil {
+		return nil, err
+	}
+	request = request.Clone(request.Context())
+	request.Header.Set("Authorization", "Bearer "+token)
+	response, err := b.next.RoundTrip(request)
+	if err == nil && response.StatusCode == http.StatusUnauthorized {
+		b.mu.Lock()
+		b.token = Token{}
+		b.mu.Unlock()
+	}
+	return response, err
+}
+
+func (b *bearer) current(ctx context.Context) (string, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	var err error
+	if time.Now().After(b.token.Expires) {
+		b.token, err = b.newToken(ctx)
+	}
+	return b.token.Value, err
+}
