@@ -5,7 +5,19 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 TOOLS := .tools/.installed
 
-.PHONY: tools sandbox
+BINARY := bin/windlass-$(shell go env GOOS)-$(shell go env GOARCH)
+
+.PHONY: build generate tools sandbox
+
+build:
+	go build -ldflags='-s -w' -o $(BINARY) ./modules
+	@for page in library/*.yml; do ln -sf ../$(BINARY) "$${page%.yml}"; done
+
+# Writes each module's page, launcher and action plugin from its declaration.
+generate:
+	go build -ldflags='-s -w' -o $(BINARY) ./modules
+	$(BINARY) generate .
+	@$(MAKE) --no-print-directory build
 
 tools: $(TOOLS)
 

@@ -85,7 +85,7 @@ func diff(step converge.Step) Values {
 		return Values{"prepared": step.String()}
 	}
 	side := func(content any) any {
-		if content == nil {
+		if plain, _ := toPlain(content); plain == nil { // a nil map too
 			return ""
 		}
 		return content

@@ -1,0 +1,6 @@
+# Written by `make generate` from the declarations in modules/.
+---
+action_groups:
+  aws:
+    - eks_iam_role
+requires_ansible: '>=2.14.0'

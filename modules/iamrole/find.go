@@ -1,0 +1,134 @@
+package iamrole
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/iam/types"
+
+	"github.com/windlass-eks/windlass/modules/internal/ansible"
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+)
+
+// A role is the one that a task is about.
+type role struct {
+	session *cloud.Session
+	wanted  *Options
+	name    string
+}
+
+func newRole(session *cloud.Session, wanted *Options) role {
+	return role{session, wanted, cmp.Or(wanted.Name, Name(wanted.ClusterName, session.Region, wanted.Purpose))}
+}
+
+func (r role) String() string { return "role " + r.name }
+
+// found is a role as IAM holds it. Its inline policies and instance profiles are read only if the task concerns them.
+type found struct {
+	*types.Role
+	trust    Document
+	attached []string
+	inline   map[string]Document
+	profiles []string
+}
+
+// Find describes a role, or returns nil if there is none of that name.
+func Find(ctx context.Context, session *cloud.Session, name string) (*types.Role, error) {
+	out, err := session.IAM.GetRole(ctx, &iam.GetRoleInput{RoleName: &name})
+	switch {
+	case cloud.IsNotFound(err):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("looking for role %s: %w", name, err)
+	}
+	return out.Role, nil
+}
+
+// AttachedPolicies lists the ARNs of a role's managed policies.
+func AttachedPolicies(ctx context.Context, session *cloud.Session, name string) ([]string, error) {
+	pages := iam.NewListAttachedRolePoliciesPaginator(session.IAM, &iam.ListAttachedRolePoliciesInput{RoleName: &name})
+	arns, err := cloud.AllPages(ctx, pages, func(page *iam.ListAttachedRolePoliciesOutput) (arns []string) {
+		for _, policy := range page.AttachedPolicies {
+			arns = append(arns, aws.ToString(policy.PolicyArn))
+		}
+		return arns
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing the policies of role %s: %w", name, err)
+	}
+	return arns, nil
+}
+
+func (r role) find(ctx context.Context) (*found, error) {
+	described, err := Find(ctx, r.session, r.name)
+	if described == nil {
+		return nil, err
+	}
+	result := &found{Role: described}
+	deleting := r.wanted.State == ansible.Absent
+	return result, converge.Together(
+		func() (err error) {
+			result.trust, err = parseDocument(aws.ToString(described.AssumeRolePolicyDocument))
+			return err
+		},
+		func() (err error) { result.attached, err = AttachedPolicies(ctx, r.session, r.name); return err },
+		func() (err error) {
+			if deleting || r.wanted.InlinePolicies != nil {
+				result.inline, err = r.inlinePolicies(ctx)
+			}
+			return err
+		},
+		func() (err error) {
+			if deleting {
+				result.profiles, err = r.instanceProfiles(ctx)
+			}
+			return err
+		},
+	)
+}
+
+func (r role) inlinePolicies(ctx context.Context) (map[string]Document, error) {
+	pages := iam.NewListRolePoliciesPaginator(r.session.IAM, &iam.ListRolePoliciesInput{RoleName: &r.name})
+	names, err := cloud.AllPages(ctx, pages, func(page *iam.ListRolePoliciesOutput) []string { return page.PolicyNames })
+	if err != nil {
+		return nil, fmt.Errorf("listing the inline policies of %s: %w", r, err)
+	}
+	policies := map[string]Document{}
+	for _, name := range names {
+		out, err := r.session.IAM.GetRolePolicy(ctx, &iam.GetRolePolicyInput{RoleName: &r.name, PolicyName: &name})
+		if err == nil {
+			policies[name], err = parseDocument(aws.ToString(out.PolicyDocument))
+		}
+		if cloud.IgnoreNotFound(err) != nil {
+			return nil, fmt.Errorf("reading policy %s of %s: %w", name, r, err)
+		}
+	}
+	return policies, nil
+}
+
+func (r role) instanceProfiles(ctx context.Context) ([]string, error) {
+	pages := iam.NewListInstanceProfilesForRolePaginator(r.session.IAM, &iam.ListInstanceProfilesForRoleInput{RoleName: &r.name})
+	names, err := cloud.AllPages(ctx, pages, func(page *iam.ListInstanceProfilesForRoleOutput) (names []string) {
+		for _, profile := range page.InstanceProfiles {
+			names = append(names, aws.ToString(profile.InstanceProfileName))
+		}
+		return names
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing the instance profiles of %s: %w", r, err)
+	}
+	return names, nil
+}
+
+// arn is known before the role exists, which lets later tasks tell roles apart in check mode.
+func (r role) arn(ctx context.Context, found *found) (string, error) {
+	if found != nil {
+		return aws.ToString(found.Arn), nil
+	}
+	caller, err := r.session.Caller(ctx)
+	return ARN(r.session.Partition, caller.Account, r.wanted.Path, r.name), err
+}

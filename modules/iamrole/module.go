@@ -1,0 +1,132 @@
+// Package iamrole is eks_iam_role: a role with the trust and the policies that its purpose needs.
+package iamrole
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/windlass-eks/windlass/modules/internal/ansible"
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+)
+
+// Module is eks_iam_role.
+var Module = ansible.Module{
+	Name:    "eks_iam_role",
+	Summary: "Manage an IAM role for an EKS cluster, its nodes or its pods",
+	Description: []string{
+		"Gives a role the trust policy and the AWS managed policies that its O(purpose) needs.",
+		"Linux and Windows nodes need a role each, because a cluster admits a role as one kind of node.",
+	},
+	Examples: `
+- name: Make the role of the Windows nodes
+  eks_iam_role:
+    cluster_name: shop
+    purpose: windows_node
+  register: windows_role
+
+- name: Make a role for pods that read a bucket
+  eks_iam_role:
+    name: shop-reports
+    cluster_name: shop
+    purpose: pod
+    managed_policies: [AmazonS3ReadOnlyAccess]`,
+	Returns: []ansible.Return{
+		{Name: "arn", Type: "str", Doc: "The role's ARN, if it is present."},
+		{Name: "name", Type: "str", Doc: "The role's name."},
+	},
+	New: cloud.Connected[Options],
+}
+
+// Options are those of eks_iam_role.
+type Options struct {
+	Name        string
+	ClusterName string
+	State       ansible.State
+	Purpose     Purpose
+	Tags        cloud.Tags
+	PurgeTags   bool
+	Settings
+}
+
+// Settings are the options that an inventory can give for all of a cluster's roles at once.
+type Settings struct {
+	Path                string
+	PermissionsBoundary string
+	ManagedPolicies     []string
+	InlinePolicies      map[string]Document
+	PurgePolicies       bool
+}
+
+var policyName = ansible.Matching(`arn:aws[a-z-]*:iam::(aws|\d{12}):policy/\S+|[\w+=.@/-]+`, "a policy's ARN, or the name of one of AWS's")
+
+// Declare implements ansible.Declarer.
+func (o *Options) Declare() []ansible.Option {
+	return append([]ansible.Option{
+		ansible.Bind("name", &o.Name, ansible.Matching(`[\w+=,.@-]{1,64}`, "a role's name: up to 64 letters, digits and + = , . @ _ -"),
+			"The role's name. By default C(CLUSTER-REGION-PURPOSE), shortened with a hash if that is too long."),
+		ansible.Bind("cluster_name", &o.ClusterName, cloud.ClusterName, "The cluster that a new role is tagged for. Required unless a role is deleted by O(name)."),
+		ansible.BindState(&o.State, "Whether the role should exist."),
+		ansible.Bind("purpose", &o.Purpose, ansible.Choice(Cluster, LinuxNode, WindowsNode, Pod), "Who assumes the role. Required unless a role is deleted by O(name)."),
+		ansible.Bind("tags", &o.Tags, cloud.UserTags, "Tags for the role.").Aliases("resource_tags"),
+		ansible.Bind("purge_tags", &o.PurgeTags, ansible.Bool, "Whether tags that a given O(tags) leaves out are removed.").Default(true),
+	}, o.Settings.Declare()...)
+}
+
+// Declare implements ansible.Declarer.
+func (s *Settings) Declare() []ansible.Option {
+	return []ansible.Option{
+		ansible.Bind("path", &s.Path, ansible.Matching(`/|/[!-~]{1,510}/`, "a path that starts and ends with /"), "The role's path. IAM cannot change it later."),
+		ansible.Bind("permissions_boundary", &s.PermissionsBoundary, policyName, "The policy that bounds the role's permissions."),
+		ansible.Bind("managed_policies", &s.ManagedPolicies, ansible.SetOf(policyName),
+			"Policies beside those of the purpose, by ARN or, for AWS's own, by name."),
+		ansible.Bind("inline_policies", &s.InlinePolicies, ansible.MapOf(document), "Policy documents by name, each a dictionary or JSON text."),
+		ansible.Bind("purge_policies", &s.PurgePolicies, ansible.Bool,
+			"Whether policies that a given O(managed_policies) or O(inline_policies) leaves out are removed. Those that Windows and Session Manager need stay.").Default(true),
+	}
+}
+
+// Validate requires enough to name the role and, to create it, to tag it.
+func (o *Options) Validate() error {
+	switch {
+	case (o.State == ansible.Present || o.Name == "") && (o.ClusterName == "" || o.Purpose == ""):
+		return errors.New("cluster_name and purpose are required, unless a role is deleted by name")
+	case o.Purpose == Pod && o.Name == "":
+		return errors.New("name is required for purpose pod, since a cluster can have many such roles")
+	}
+	return nil
+}
+
+// Run implements cloud.Task.
+func (o *Options) Run(ctx context.Context, session *cloud.Session) (ansible.Values, error) {
+	role := newRole(session, o)
+	found, err := role.find(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// A derived name is our guess, not the user's word, so it gives no right to someone else's role.
+	foreign := found != nil && o.Name == "" && !Owned(found.Role, o.ClusterName, session.Region)
+	values := ansible.Values{"name": role.name}
+	switch {
+	case o.State == ansible.Absent && foreign:
+		values["msg"] = fmt.Sprintf("left role %s, which Windlass did not make for this cluster", role.name)
+		return values, nil
+	case o.State == ansible.Absent:
+		return values, session.Apply(ctx, role.planRemoval(found))
+	case foreign:
+		return nil, NameTaken(role.name)
+	}
+	plan, err := role.plan(found)
+	if err != nil {
+		return nil, err
+	}
+	if values["arn"], err = role.arn(ctx, found); err != nil {
+		return nil, err
+	}
+	return values, session.Apply(ctx, plan)
+}
+
+// NameTaken explains why a role with one of our derived names cannot be used.
+func NameTaken(name string) error {
+	return fmt.Errorf("role %s exists, but Windlass did not make it for this cluster: delete it, or use it as it is by giving its ARN", name)
+}

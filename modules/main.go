@@ -1,0 +1,62 @@
+// Windlass is every module of the collection in one binary. It runs the module that it is named after,
+// or the one named by its first argument.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/windlass-eks/windlass/modules/iamrole"
+	"github.com/windlass-eks/windlass/modules/internal/ansible"
+	"github.com/windlass-eks/windlass/modules/internal/layout"
+)
+
+var modules = []ansible.Module{
+	iamrole.Module,
+}
+
+const usage = `usage: MODULE ARGUMENTS.json           run the module that this file is named after
+       windlass MODULE ARGUMENTS.json  run any module; - reads the arguments from standard input
+       windlass token --cluster NAME   print a credential for kubectl
+       windlass generate ROOT          write each module's files into a checkout
+`
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// Ansible runs a copy named AnsiballZ_MODULE.
+	status := dispatch(ctx, strings.TrimPrefix(filepath.Base(os.Args[0]), "AnsiballZ_"), os.Args[1:])
+	stop()
+	os.Exit(status)
+}
+
+func dispatch(ctx context.Context, command string, args []string) int {
+	name := command[strings.LastIndex(command, ".")+1:] // without the collection
+	module := slices.IndexFunc(modules, func(module ansible.Module) bool { return module.Name == name })
+	switch {
+	case module >= 0 && len(args) == 1:
+		if modules[module].Execute(ctx, args[0], os.Stdout, os.Stderr) {
+			return 0
+		}
+		return 1
+	case command == "generate" && len(args) == 1:
+		return exitStatus(layout.Generate(args[0], modules))
+	case len(args) > 0:
+		return dispatch(ctx, args[0], args[1:])
+	}
+	fmt.Fprint(os.Stderr, usage)
+	return 2
+}
+
+func exitStatus(err error) int {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "windlass:", err)
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,95 @@
+"""The action plugin of every module: runs the binary where it lies, and shows its progress as it comes.
+
+Ansible would copy the whole binary for each task and drop its stderr. That is left to it only where
+the module must run elsewhere or as someone else.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import platform
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from ansible.errors import AnsibleActionFail
+from ansible.plugins.action import ActionBase
+from ansible.utils.display import Display
+
+ROOT = Path(__file__).resolve().parents[2]
+GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+
+
+def local_binary() -> Path:
+    machine = platform.machine().lower()
+    binary = ROOT / "bin" / f"windlass-{platform.system().lower()}-{GO_ARCHITECTURES.get(machine, machine)}"
+    if not binary.is_file():
+        raise AnsibleActionFail(f"{binary} is missing: run `make build` in {ROOT}")
+    return binary
+
+
+class ActionModule(ActionBase):
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        self._supports_async = True  # ansible-core 2.14 overwrites a class attribute
+        result: dict[str, Any] = super().run(tmp, task_vars)
+        task_vars = task_vars or {}
+        if self._connection.transport == "local" and not self._connection.become and not self._task.async_val:
+            result.update(self._run_in_place(task_vars))
+        else:
+            result.update(self._run_as_usual(task_vars))
+        return result
+
+    def _run_as_usual(self, task_vars: dict[str, Any]) -> dict[str, Any]:
+        if self._connection.transport == "local":
+            self._task.environment = [*(self._task.environment or []), {"WINDLASS_BINARY": str(local_binary())}]
+        wrap_async = bool(self._task.async_val) and not self._connection.has_native_async
+        try:
+            return dict(self._execute_module(task_vars=task_vars, wrap_async=wrap_async))
+        finally:
+            if not wrap_async:
+                self._remove_tmp_path(self._connection._shell.tmpdir)
+
+    def _run_in_place(self, task_vars: dict[str, Any]) -> dict[str, Any]:
+        module = self._task.action.rpartition(".")[2]
+        arguments = dict(self._task.args)
+        self._update_module_args(module, arguments, task_vars)
+        task_environment: dict[str, Any] = {}
+        self._compute_environment_string(task_environment)
+        environment = {**os.environ, **{name: str(value) for name, value in task_environment.items()}}
+
+        # Files, not pipes, so that only stderr has to be read while the binary runs. Neither file has a name.
+        with tempfile.TemporaryFile() as request, tempfile.TemporaryFile() as reply:
+            request.write(json.dumps(arguments, default=str).encode())
+            request.seek(0)
+            with subprocess.Popen(
+                [str(local_binary()), module, "-"], stdin=request, stdout=reply, stderr=subprocess.PIPE, env=environment
+            ) as process:
+                try:
+                    progress = self._relay(process, task_vars.get("inventory_hostname", "localhost"))
+                    process.wait()
+                finally:
+                    process.terminate()  # after a task's timeout it would run on as an orphan
+            reply.seek(0)
+            output = reply.read().decode(errors="replace")
+        return self._as_result({"rc": process.returncode, "stdout": output, "stderr": progress})
+
+    def _relay(self, process: subprocess.Popen[bytes], host: str) -> str:
+        lines = []
+        for raw_line in process.stderr or ():
+            lines.append(raw_line.decode(errors="replace").rstrip())
+            if not self._task.no_log:
+                Display().display(f"  [{host}] {lines[-1]}", color="dark gray")
+        return "\n".join(lines)
+
+    def _as_result(self, finished: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return dict(json.loads(finished["stdout"]))
+        except ValueError:
+            return {
+                "failed": True,
+                "msg": f"the module ended with status {finished['rc']} and no result",
+                "module_stdout": finished["stdout"],
+                "module_stderr": finished["stderr"],
+            }
