@@ -1,0 +1,155 @@
+package front
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/windlass-eks/windlass/sandbox/internal/wire"
+	"github.com/windlass-eks/windlass/sandbox/internal/world"
+)
+
+// The kinds of fault. Only a lost or held reply lets the request take effect.
+const (
+	giveError   = "error"
+	throttle    = "throttle"
+	serverError = "server_error"
+	deny        = "deny"
+	expire      = "expired_credentials"
+	loseReply   = "lose_reply"
+	holdReply   = "hold_reply"
+	lagReads    = "lag"
+)
+
+var kinds = []string{giveError, throttle, serverError, deny, expire, loseReply, holdReply, lagReads}
+
+// Fault is the body of POST /_sandbox/faults.
+type Fault struct {
+	Account string `json:"account"`
+	Kind    string `json:"kind"` // default: error
+
+	Service    string `json:"service"` // empty: every one
+	Action     string `json:"action"`  // empty: every one
+	WritesOnly bool   `json:"writes_only"`
+
+	Skip  int     `json:"skip"`  // matching calls to let through first
+	Count int     `json:"count"` // calls to strike; 0: all, until cleared
+	Rate  float64 `json:"rate"`  // share of the matching calls to strike; 0: all
+	Seed  uint64  `json:"seed"`
+
+	Code    string        `json:"code"`
+	Message string        `json:"message"`
+	Status  int           `json:"status"` // default: 400
+	Lag     time.Duration `json:"lag_ns"`
+
+	struck  int
+	random  *rand.Rand
+	cleared chan struct{}
+}
+
+func (f *Fault) validate() error {
+	switch {
+	case !slices.Contains(kinds, f.Kind):
+		return fmt.Errorf("the kind of a fault is one of %v, not %q", kinds, f.Kind)
+	case f.Kind == giveError && f.Code == "":
+		return errors.New("a fault of kind error needs a code")
+	case f.Kind == lagReads && f.Lag <= 0:
+		return errors.New("a fault of kind lag needs lag_ns")
+	case f.Rate < 0 || f.Rate > 1:
+		return errors.New("a fault's rate lies between 0 and 1")
+	case f.Status != 0 && (f.Status < 400 || f.Status > 599):
+		return errors.New("a fault's status lies between 400 and 599")
+	}
+	return nil
+}
+
+func (f *Fault) matches(c world.Call) bool {
+	return cmp.Or(f.Service, c.Service) == c.Service && cmp.Or(f.Action, c.Action) == c.Action && (c.Write || !f.WritesOnly)
+}
+
+// strikes counts a matching call, and decides its fate.
+func (f *Fault) strikes() bool {
+	if f.Skip > 0 {
+		f.Skip--
+		return false
+	}
+	if f.Count > 0 && f.struck == f.Count || f.Rate > 0 && f.random.Float64() >= f.Rate {
+		return false
+	}
+	f.struck++
+	return true
+}
+
+// faults is what has been injected into one account.
+type faults struct {
+	mu      sync.Mutex
+	active  []*Fault
+	history *history
+}
+
+func newFaults() *faults { return &faults{history: newHistory()} }
+
+func (f *Front) faultsOf(account string) *faults { return f.faults.Get(world.Scope{Account: account}) }
+
+// apply answers a request under the first fault that strikes it, which it also returns. Lag combines with the others.
+func (fs *faults) apply(e *exchange) (*reply, Fault) {
+	var struck Fault
+	var lag time.Duration
+	lagging := false
+	fs.mu.Lock()
+	for _, fault := range fs.active {
+		lagging = lagging || fault.Kind == lagReads
+		switch {
+		case !fault.matches(e.Call):
+		case fault.Kind == lagReads:
+			if !e.Write && fault.strikes() {
+				lag = max(lag, fault.Lag)
+			}
+		case struck.Kind == "" && fault.strikes():
+			struck = *fault
+		}
+	}
+	fs.mu.Unlock()
+
+	if refusal := struck.refusal(e); refusal != nil {
+		return e.refuse(refusal), struck
+	}
+	if lagging {
+		return fs.history.answer(e, lag), struck
+	}
+	return e.answer(), struck
+}
+
+func (f *Front) controlFaults() {
+	f.controls.Handle("POST /_sandbox/faults", wire.Control(func(_ *http.Request, fault Fault) (any, error) {
+		fault.Kind = cmp.Or(fault.Kind, giveError)
+		if err := fault.validate(); err != nil {
+			return nil, err
+		}
+		if !slices.Contains(f.world.Accounts(), fault.Account) {
+			return nil, fmt.Errorf("the sandbox has no account %q", fault.Account)
+		}
+		active := fault
+		active.random, active.cleared = rand.New(rand.NewPCG(fault.Seed, 0)), make(chan struct{})
+		fs := f.faultsOf(fault.Account)
+		fs.mu.Lock()
+		defer fs.mu.Unlock()
+		fs.active = append(fs.active, &active)
+		return fault, nil
+	}))
+	f.controls.HandleFunc("DELETE /_sandbox/faults", func(_ http.ResponseWriter, r *http.Request) {
+		fs := f.faultsOf(r.FormValue("account"))
+		fs.mu.Lock()
+		defer fs.mu.Unlock()
+		for _, fault := range fs.active {
+			close(fault.cleared)
+		}
+		fs.active = nil
+		fs.history.clear()
+	})
+}

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/windlass-eks/windlass/sandbox/internal/ec2"
+	"github.com/windlass-eks/windlass/sandbox/internal/front"
+	"github.com/windlass-eks/windlass/sandbox/internal/identity"
+	"github.com/windlass-eks/windlass/sandbox/internal/images"
+	"github.com/windlass-eks/windlass/sandbox/internal/logs"
+	"github.com/windlass-eks/windlass/sandbox/internal/moto"
+	"github.com/windlass-eks/windlass/sandbox/internal/world"
+)
+
+// sandbox is the running whole.
+type sandbox struct {
+	world    *world.World
+	account  front.Account // the one that the command's keys belong to
+	cleanups []func()
+}
+
+func services(w *world.World, backend *moto.Server) []world.Service {
+	catalog := images.NewCatalog()
+	return []world.Service{
+		ec2.New(w, backend, catalog),
+		identity.NewIAM(w, backend),
+		identity.NewSTS(w, backend),
+		images.NewSSM(w, backend, catalog),
+		logs.New(w, backend),
+	}
+}
+
+// start returns a sandbox that must be stopped even if there is an error.
+func start(ctx context.Context, opts options) (*sandbox, error) {
+	w := &world.World{Scale: opts.scale}
+	box := &sandbox{world: w}
+	var err error
+	if w.ToolsDir, err = findTools(); err != nil {
+		return box, err
+	}
+	if w.Dir, err = os.MkdirTemp("", "windlass-sandbox-"); err != nil {
+		return box, err
+	}
+	box.onStop(func() { os.RemoveAll(w.Dir) })
+
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return box, err
+	}
+	w.Endpoint = "http://" + listener.Addr().String()
+	backend, err := moto.Start(ctx, w)
+	if err != nil {
+		return box, err
+	}
+	box.onStop(backend.Stop)
+
+	handler := front.New(w, backend, services(w, backend)...)
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}
+	go server.Serve(listener) //nolint:errcheck // it returns only when closed
+	box.onStop(func() { server.Close() })
+	box.onStop(handler.Close)
+
+	box.account, err = handler.OpenAccount(opts.account, world.Settings{Region: opts.region})
+	return box, err
+}
+
+func (s *sandbox) onStop(cleanup func()) { s.cleanups = append(s.cleanups, cleanup) }
+
+func (s *sandbox) stop() {
+	for _, cleanup := range slices.Backward(s.cleanups) {
+		cleanup()
+	}
+}
+
+// findTools looks beside the directory that holds this program.
+func findTools() (string, error) {
+	self, err := os.Executable()
+	if err == nil {
+		self, err = filepath.EvalSymlinks(self)
+	}
+	if err != nil {
+		return "", fmt.Errorf("finding this program: %w", err)
+	}
+	tools := filepath.Join(filepath.Dir(filepath.Dir(self)), ".tools", "bin")
+	if _, err := os.Stat(filepath.Join(tools, "moto_server")); err != nil {
+		return "", fmt.Errorf("the tools are missing, so run `make tools`: %w", err)
+	}
+	return tools, nil
+}

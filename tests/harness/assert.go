@@ -1,0 +1,43 @@
+package harness
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/aws/smithy-go"
+)
+
+// patience is generous because the machine may be heavily loaded; a passing test never waits it out.
+const patience = 3 * time.Minute
+
+// Must returns the value of a call that only a broken test or sandbox could fail, and panics otherwise.
+func Must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// Eventually waits until done, and fails the test if that takes minutes.
+func Eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for start := time.Now(); !done(); {
+		waited := time.Since(start)
+		if waited > patience {
+			t.Fatalf("gave up after %s of waiting for: %s", patience, what)
+		}
+		time.Sleep(min(25*time.Millisecond+waited/10, time.Second))
+	}
+}
+
+// ErrorCode returns AWS's code for an SDK error, the text of any other error, and "" for none.
+func ErrorCode(err error) string {
+	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
+		return refusal.ErrorCode()
+	}
+	if err != nil {
+		return err.Error()
+	}
+	return ""
+}

@@ -1,0 +1,55 @@
+package harness
+
+import (
+	"net/http"
+	"time"
+)
+
+// FaultKind is what happens to a call that a fault strikes.
+type FaultKind string
+
+// Only LoseReply and HoldReply let a write take effect.
+const (
+	GiveError          FaultKind = "error" // the default: Code, Message and Status
+	Throttle           FaultKind = "throttle"
+	ServerError        FaultKind = "server_error"
+	Deny               FaultKind = "deny"
+	ExpiredCredentials FaultKind = "expired_credentials"
+	LoseReply          FaultKind = "lose_reply" // the connection closes
+	HoldReply          FaultKind = "hold_reply" // the call is logged, and its reply waits for ClearFaults
+	LagReads           FaultKind = "lag"        // reads trail writes by Lag
+)
+
+// Fault strikes the account's matching AWS calls. The observer's are spared.
+type Fault struct {
+	Kind FaultKind `json:"kind"`
+
+	Service    string `json:"service"` // as in the call log; empty: every one
+	Action     string `json:"action"`  // empty: every one
+	WritesOnly bool   `json:"writes_only"`
+
+	Skip  int     `json:"skip"`  // matching calls to let through first
+	Count int     `json:"count"` // calls to strike; 0: all, until cleared
+	Rate  float64 `json:"rate"`  // share of the matching calls to strike, drawn from Seed; 0: all
+	Seed  uint64  `json:"seed"`
+
+	Code    string        `json:"code"`
+	Message string        `json:"message"`
+	Status  int           `json:"status"` // default: 400
+	Lag     time.Duration `json:"lag_ns"`
+}
+
+// Inject adds a fault. Where several would strike a call, the oldest does.
+func (a *Account) Inject(fault Fault) {
+	a.t.Helper()
+	a.Control(http.MethodPost, "/_sandbox/faults", struct {
+		Fault
+		Account string `json:"account"`
+	}{fault, a.ID}, nil)
+}
+
+// ClearFaults removes every fault, and sends the replies that are being held.
+func (a *Account) ClearFaults() {
+	a.t.Helper()
+	a.Control(http.MethodDelete, "/_sandbox/faults?account="+a.ID, nil, nil)
+}
