@@ -69,7 +69,7 @@ func (o *Options) Declare() []ansible.Option {
 		ansible.BindState(&o.State, "Whether the role should exist."),
 		ansible.Bind("purpose", &o.Purpose, ansible.Choice(Cluster, LinuxNode, WindowsNode, Pod), "Who assumes the role. Required unless a role is deleted by O(name)."),
 		ansible.Bind("tags", &o.Tags, cloud.UserTags, "Tags for the role.").Aliases("resource_tags"),
-		ansible.Bind("purge_tags", &o.PurgeTags, ansible.Bool, "Whether tags that a given O(tags) leaves out are removed.").Default(true),
+		ansible.Bind("purge_tags", &o.PurgeTags, ansible.Bool, "Whether tags that a given O(tags) leaves out are removed.").Default(false),
 	}, o.Settings.Declare()...)
 }
 

@@ -106,7 +106,7 @@ func (r role) planBoundary(current *found) converge.Plan {
 }
 
 func (r role) planTags(current *found) converge.Plan {
-	change := cloud.ChangeTags(tagsOf(current.Role), r.wanted.Tags, r.wanted.PurgeTags)
+	change := cloud.ChangeTags(tagsOf(current.Tags), r.wanted.Tags, r.wanted.PurgeTags)
 	if !change.Needed() {
 		return nil
 	}

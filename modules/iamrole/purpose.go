@@ -62,12 +62,17 @@ func ARN(partition cloud.Partition, account, path, name string) string {
 
 // Owned tells whether we made a role for the cluster of that name in that region.
 func Owned(role *types.Role, cluster, region string) bool {
-	tags := tagsOf(role)
+	return TagsOwned(role.Tags, cluster, region)
+}
+
+// TagsOwned is Owned for the tags of any IAM resource.
+func TagsOwned(list []types.Tag, cluster, region string) bool {
+	tags := tagsOf(list)
 	return tags.OwnedBy(cluster) && tags[cloud.TagRegion] == region
 }
 
-func tagsOf(role *types.Role) cloud.Tags {
-	return cloud.TagsFrom(role.Tags, func(tag types.Tag) (*string, *string) { return tag.Key, tag.Value })
+func tagsOf(list []types.Tag) cloud.Tags {
+	return cloud.TagsFrom(list, func(tag types.Tag) (*string, *string) { return tag.Key, tag.Value })
 }
 
 // Tags writes tags for IAM.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
@@ -70,6 +71,22 @@ func AuthenticationMode(cluster *types.Cluster) types.AuthenticationMode {
 		return types.AuthenticationModeConfigMap
 	}
 	return cluster.AccessConfig.AuthenticationMode
+}
+
+// ClusterARN is the ARN that a cluster of that name has, had or will have.
+func (s *Session) ClusterARN(ctx context.Context, name string) (string, error) {
+	caller, err := s.Caller(ctx)
+	return fmt.Sprintf("arn:%s:eks:%s:%s:cluster/%s", s.Partition, s.Region, caller.Account, name), err
+}
+
+// OIDCProvider is a cluster's issuer and the ARN that a provider for it has in IAM. Both are unknown until the cluster is up.
+func OIDCProvider(cluster *types.Cluster) (issuer, providerARN string) {
+	if cluster == nil || cluster.Identity == nil || cluster.Identity.Oidc == nil || cluster.Identity.Oidc.Issuer == nil {
+		return converge.Unknown, converge.Unknown
+	}
+	issuer = *cluster.Identity.Oidc.Issuer
+	own, _ := arn.Parse(aws.ToString(cluster.Arn))
+	return issuer, fmt.Sprintf("arn:%s:iam::%s:oidc-provider/%s", own.Partition, own.AccountID, strings.TrimPrefix(issuer, "https://"))
 }
 
 // An UpdateTarget is a cluster, or one of its node groups or add-ons.

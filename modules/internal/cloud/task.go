@@ -43,16 +43,21 @@ func (c *connected) Validate() error {
 }
 
 func (c *connected) Run(ctx context.Context, run *converge.Run) (ansible.Values, error) {
-	if len(c.connection.botocoreConfig) > 0 {
+	return c.connection.Perform(ctx, run, c.task.Run)
+}
+
+// Perform connects, does the work, and words any failure for an operator.
+func (c Connection) Perform(ctx context.Context, run *converge.Run, work func(context.Context, *Session) (ansible.Values, error)) (ansible.Values, error) {
+	if len(c.botocoreConfig) > 0 {
 		run.Warn("aws_config has no effect, since this module does not use botocore. It retries by itself and honours HTTPS_PROXY.")
 	}
 	values := ansible.Values{}
-	session, err := Connect(ctx, run, c.connection)
+	session, err := Connect(ctx, run, c)
 	if err == nil {
 		var own ansible.Values
-		own, err = c.task.Run(ctx, session)
+		own, err = work(ctx, session)
 		maps.Copy(values, own)
-		if c.connection.listActions {
+		if c.listActions {
 			values["resource_actions"] = session.actionsSent()
 		}
 	}
