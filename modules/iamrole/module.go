@@ -2,9 +2,11 @@
 package iamrole
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/windlass-eks/windlass/modules/internal/ansible"
 	"github.com/windlass-eks/windlass/modules/internal/cloud"
@@ -84,6 +86,24 @@ func (s *Settings) Declare() []ansible.Option {
 		ansible.Bind("purge_policies", &s.PurgePolicies, ansible.Bool,
 			"Whether policies that a given O(managed_policies) or O(inline_policies) leaves out are removed. Those that Windows and Session Manager need stay.").Default(true),
 	}
+}
+
+// With lays the settings of one role over those for all. Policies add up.
+func (s Settings) With(specific Settings) Settings {
+	s.Path, s.PermissionsBoundary = cmp.Or(specific.Path, s.Path), cmp.Or(specific.PermissionsBoundary, s.PermissionsBoundary)
+	if specific.ManagedPolicies != nil {
+		s.ManagedPolicies = append(specific.ManagedPolicies, s.ManagedPolicies...)
+	}
+	if specific.InlinePolicies != nil {
+		merged := map[string]Document{}
+		maps.Copy(merged, s.InlinePolicies)
+		maps.Copy(merged, specific.InlinePolicies)
+		s.InlinePolicies = merged
+	}
+	if specific.ManagedPolicies != nil || specific.InlinePolicies != nil {
+		s.PurgePolicies = s.PurgePolicies && specific.PurgePolicies
+	}
+	return s
 }
 
 // Validate requires enough to name the role and, to create it, to tag it.

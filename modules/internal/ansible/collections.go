@@ -94,6 +94,16 @@ func Dict[T any, P interface {
 	}}
 }
 
+// Shorthand lets a bare string stand for a dictionary that holds only key.
+func (k Kind[T]) Shorthand(key string) Kind[T] {
+	return Kind[T]{k.shape, func(at place, raw any) (T, error) {
+		if text, ok := fromJSONText(raw).(string); ok {
+			raw = map[string]any{key: text}
+		}
+		return k.parse(at, raw)
+	}}
+}
+
 func asDict(raw any) (map[string]any, error) {
 	switch value := fromJSONText(raw).(type) {
 	case map[string]any:
