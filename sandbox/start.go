@@ -10,7 +10,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/windlass-eks/windlass/sandbox/internal/autoscaling"
+	"github.com/windlass-eks/windlass/sandbox/internal/cloudformation"
 	"github.com/windlass-eks/windlass/sandbox/internal/ec2"
+	"github.com/windlass-eks/windlass/sandbox/internal/elb"
 	"github.com/windlass-eks/windlass/sandbox/internal/front"
 	"github.com/windlass-eks/windlass/sandbox/internal/identity"
 	"github.com/windlass-eks/windlass/sandbox/internal/images"
@@ -29,7 +32,10 @@ type sandbox struct {
 func services(w *world.World, backend *moto.Server) []world.Service {
 	catalog := images.NewCatalog()
 	return []world.Service{
+		autoscaling.New(w),
+		cloudformation.New(w),
 		ec2.New(w, backend, catalog),
+		elb.New(w, backend),
 		identity.NewIAM(w, backend),
 		identity.NewSTS(w, backend),
 		images.NewSSM(w, backend, catalog),

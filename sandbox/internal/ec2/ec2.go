@@ -110,7 +110,8 @@ func listings() map[string]wire.Listing {
 func (s *service) Forget(account string) { s.regions.Forget(account) }
 
 func (s *service) answer(r *wire.Request) (*wire.Node, error) {
-	if r.Form.Get("DryRun") == "true" {
+	dryRun := r.Form.Get("DryRun") == "true"
+	if dryRun && r.Action != "RunInstances" { // Auto Scaling relies on that one's checks, as it does on AWS
 		return nil, &wire.Error{Status: http.StatusPreconditionFailed, Code: "DryRunOperation", Message: "Request would have succeeded, but DryRun flag is set."}
 	}
 	c := call{r, s.regions.Get(r.Scope), s}

@@ -151,7 +151,7 @@ func (c call) spellOutInterface() error {
 	if err != nil {
 		return err
 	}
-	if free, _ := strconv.Atoi(subnets.Get("subnetSet/item/availableIpAddressCount")); free < 1 {
+	if free, _ := strconv.Atoi(subnets.Get("subnetSet/item/availableIpAddressCount")); free < 1 && c.Form.Get("DryRun") != "true" {
 		return wire.Refuse("InsufficientFreeAddressesInSubnet", "There are not enough free addresses in subnet '%s' to satisfy the requested number of instances.", subnet)
 	}
 	return c.checkGroups(subnet, groups)

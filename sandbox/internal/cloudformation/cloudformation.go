@@ -1,0 +1,112 @@
+// Package cloudformation is CloudFormation for the resource types of a self-managed node group. It keeps the stacks
+// itself, and makes their resources through the front.
+package cloudformation
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"sync"
+
+	"github.com/windlass-eks/windlass/sandbox/internal/wire"
+	"github.com/windlass-eks/windlass/sandbox/internal/world"
+)
+
+type service struct {
+	wire.Query
+	regions world.Scoped[region]
+}
+
+// region holds one account's stacks in one region. Its lock covers them all; an operation lets go of it to call AWS.
+type region struct {
+	sync.Mutex
+	world    *world.World
+	scope    world.Scope
+	stacks   []*stack // deleted ones too, which can still be described by id
+	failures []*failure
+}
+
+// New returns the service.
+func New(w *world.World) world.Service {
+	s := &service{}
+	s.regions.New = func(scope world.Scope) *region { return &region{world: w, scope: scope} }
+	style := wire.PageStyle{Token: "NextToken", Next: "NextToken"}
+	s.Query = wire.Query{Service: "cloudformation", World: w, Listings: map[string]wire.Listing{
+		"DescribeChangeSet":   {Items: "Changes", Style: style, Size: 100},
+		"DescribeStackEvents": {Items: "StackEvents", Style: style, Size: 100},
+		"DescribeStacks":      {Items: "Stacks", Style: style, Size: 100},
+		"ListChangeSets":      {Items: "Summaries", Style: style, Size: 100},
+		"ListStackResources":  {Items: "StackResourceSummaries", Style: style, Size: 100},
+		"ListStacks":          {Items: "StackSummaries", Style: style, Size: 100},
+	}}
+	s.Answer = wire.Actions("cloudformation", map[string]wire.Handler{
+		"ContinueUpdateRollback":      handle(s, (*region).continueUpdateRollback),
+		"CreateChangeSet":             handle(s, (*region).createChangeSet),
+		"CreateStack":                 handle(s, (*region).createStack),
+		"DeleteChangeSet":             handle(s, (*region).deleteChangeSet),
+		"DeleteStack":                 handle(s, (*region).deleteStack),
+		"DescribeChangeSet":           handle(s, (*region).describeChangeSet),
+		"DescribeStackEvents":         handle(s, (*region).describeStackEvents),
+		"DescribeStackResource":       handle(s, (*region).describeStackResource),
+		"DescribeStackResources":      handle(s, (*region).describeStackResources),
+		"DescribeStacks":              handle(s, (*region).describeStacks),
+		"ExecuteChangeSet":            handle(s, (*region).executeChangeSet),
+		"GetTemplate":                 handle(s, (*region).getTemplate),
+		"ListChangeSets":              handle(s, (*region).listChangeSets),
+		"ListStackResources":          handle(s, (*region).listStackResources),
+		"ListStacks":                  handle(s, (*region).listStacks),
+		"RollbackStack":               handle(s, (*region).rollbackStack),
+		"UpdateStack":                 handle(s, (*region).updateStack),
+		"UpdateTerminationProtection": handle(s, (*region).updateTerminationProtection),
+	})
+	return s
+}
+
+func handle[In, Out any](s *service, action func(*region, *In) (*Out, error)) wire.Handler {
+	return func(request *wire.Request) (*wire.Node, error) {
+		r := s.regions.Get(request.Scope)
+		r.Lock()
+		defer r.Unlock()
+		return wire.Typed(func(_ *wire.Request, in *In) (*Out, error) { return action(r, in) })(request)
+	}
+}
+
+func (s *service) Forget(account string) { s.regions.Forget(account) }
+
+func invalid(format string, args ...any) error {
+	return wire.Refuse("ValidationError", format, args...)
+}
+
+// failure makes the next operations on a type of resource fail, which is the way to a stack's failed states.
+type failure struct {
+	Account      string `json:"account"`
+	Region       string `json:"region"` // default: the account's
+	ResourceType string `json:"resource_type"`
+	Operation    string `json:"operation"` // CREATE, UPDATE or DELETE
+	Reason       string `json:"reason"`
+	Count        int    `json:"count"` // default: 1
+}
+
+func (s *service) Control(mux *http.ServeMux) {
+	mux.Handle("POST /_sandbox/stack-failures", wire.Control(func(_ *http.Request, f failure) (any, error) {
+		if _, known := providers[f.ResourceType]; !known || f.Operation != creating && f.Operation != updating && f.Operation != deleting {
+			return nil, errors.New("a failure needs a resource_type that the sandbox has, and the operation CREATE, UPDATE or DELETE")
+		}
+		f.Count = max(f.Count, 1)
+		r := s.regions.Get(world.Scope{Account: f.Account, Region: cmp.Or(f.Region, s.World.Settings(f.Account).Region)})
+		r.Lock()
+		defer r.Unlock()
+		r.failures = append(r.failures, new(f))
+		return f, nil
+	}))
+}
+
+func (r *region) injectedFailure(resourceType, operation string) error {
+	for _, f := range r.failures {
+		if f.Count > 0 && f.ResourceType == resourceType && f.Operation == operation {
+			f.Count--
+			return errors.New(cmp.Or(f.Reason, "Internal Failure"))
+		}
+	}
+	return nil
+}
