@@ -2,5 +2,6 @@
 ---
 action_groups:
   aws:
+    - eks_drain
     - eks_iam_role
 requires_ansible: '>=2.14.0'

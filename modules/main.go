@@ -12,12 +12,14 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/windlass-eks/windlass/modules/drain"
 	"github.com/windlass-eks/windlass/modules/iamrole"
 	"github.com/windlass-eks/windlass/modules/internal/ansible"
 	"github.com/windlass-eks/windlass/modules/internal/layout"
 )
 
 var modules = []ansible.Module{
+	drain.Module,
 	iamrole.Module,
 }
 

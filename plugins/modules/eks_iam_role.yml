@@ -78,7 +78,7 @@ DOCUMENTATION:
     purge_tags:
       description: Whether tags that a given O(tags) leaves out are removed.
       type: bool
-      default: true
+      default: false
     purpose:
       description: Who assumes the role. Required unless a role is deleted by O(name).
       type: str

@@ -1,0 +1,71 @@
+package drain
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+	"github.com/windlass-eks/windlass/modules/internal/kube"
+)
+
+// cordonAnnotation marks the nodes that we cordoned, so that a later run lifts those cordons and no others.
+const cordonAnnotation = "windlass/cordoned"
+
+// writesAtOnce keeps a large drain from flooding the apiserver.
+const writesAtOnce = 16
+
+// Cordon plans to keep new pods off those of the nodes that still take them.
+func Cordon(client *kube.Client, nodes []Node) converge.Plan {
+	open := Filter(nodes, func(node *Node) bool { return !node.Spec.Unschedulable })
+	return patchNodes(client, "cordon", open, true, "true")
+}
+
+// Uncordon plans to lift our own cordons from the nodes.
+func Uncordon(client *kube.Client, nodes []Node) converge.Plan {
+	return patchNodes(client, "uncordon", Filter(nodes, (*Node).CordonedByUs), false, nil)
+}
+
+func patchNodes(client *kube.Client, verb string, nodes []Node, unschedulable bool, annotation any) converge.Plan {
+	if len(nodes) == 0 {
+		return nil
+	}
+	type fields = converge.Fields
+	patch := fields{"metadata": fields{"annotations": fields{cordonAnnotation: annotation}}, "spec": fields{"unschedulable": unschedulable}}
+	return converge.Plan{{Verb: verb, Resource: Enumerate("node", Names(nodes)), Do: func(ctx context.Context) error {
+		return severalAtOnce(Names(nodes), func(name string) error {
+			if err := nodesOf(client).Patch(ctx, name, patch); err != nil && !apierrors.IsNotFound(err) {
+				return fmt.Errorf("node %s: %w", name, err)
+			}
+			return nil
+		})
+	}}}
+}
+
+func severalAtOnce[T any](items []T, write func(T) error) error {
+	var writers errgroup.Group
+	writers.SetLimit(writesAtOnce)
+	for _, item := range items {
+		writers.Go(func() error { return converge.Guard(func() error { return write(item) }) })
+	}
+	return writers.Wait()
+}
+
+// Enumerate words a list of any length for one line: "node a", "nodes a, b", "nodes a, b, c, d, e and 7 more".
+func Enumerate(noun string, names []string) string {
+	if len(names) != 1 {
+		noun += "s"
+	}
+	return noun + " " + firstFew(names, ", ")
+}
+
+func firstFew(items []string, separator string) string {
+	const most = 5
+	if len(items) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], separator), len(items)-most)
+	}
+	return strings.Join(items, separator)
+}

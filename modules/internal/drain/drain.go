@@ -1,0 +1,172 @@
+// Package drain moves pods off nodes without taking more than one replica of a workload at a time. It decides
+// first, in Snapshot.Judge, and acts second, by evictions only.
+package drain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+	"github.com/windlass-eks/windlass/modules/internal/kube"
+	"github.com/windlass-eks/windlass/modules/internal/lease"
+)
+
+// turnLease is held from looking at the workloads to evicting from them. Two drains that looked at the same moment
+// would otherwise each take a replica.
+const turnLease = "windlass-drain"
+
+// A Drain empties a set of nodes.
+type Drain struct {
+	Run     *converge.Run
+	Client  *kube.Client
+	Subject string // "node group blue"
+	Consent Consent
+	Timeout time.Duration
+
+	// Select picks the nodes to drain from all. It is asked again and again, so a node that joins late is drained too.
+	Select func(context.Context, []Node) ([]Node, error)
+}
+
+// Nodes lists the nodes to drain.
+func (d *Drain) Nodes(ctx context.Context) ([]Node, error) {
+	all, err := ListNodes(ctx, d.Client, "")
+	if err != nil {
+		return nil, err
+	}
+	return d.Select(ctx, all)
+}
+
+// Survey judges the nodes as they are now.
+func (d *Drain) Survey(ctx context.Context) (*Report, error) {
+	snapshot, err := Read(ctx, d.Client)
+	if err != nil {
+		return nil, err
+	}
+	nodes, err := d.Select(ctx, snapshot.Nodes)
+	if err != nil {
+		return nil, err
+	}
+	return snapshot.Judge(nodes, nil, d.Consent), nil
+}
+
+// Plan cordons the report's nodes and empties them. It evicts nothing for as long as there is a blocker.
+func (d *Drain) Plan(report *Report) converge.Plan {
+	step := converge.Step{Verb: "drain", Resource: d.Subject, Wait: d.Empty}
+	if len(report.moves) > 0 {
+		step.Before, step.After = converge.Fields{"pods": report.Pods()}, converge.Fields{"pods": []string{}}
+		step.Do, step.Wait = d.Empty, nil
+	}
+	return append(Cordon(d.Client, report.Nodes), step)
+}
+
+// Empty returns once the nodes are cordoned, their pods are gone, and the replacements are Ready.
+func (d *Drain) Empty(ctx context.Context) error {
+	// The waiter's deadline is only looked at between polls; this one also ends a request that hangs.
+	const grace = 2 * time.Second
+	bounded, cancel := context.WithTimeout(ctx, d.Timeout+grace)
+	defer cancel()
+	e := &emptying{Drain: d, turn: lease.New(d.Client, turnLease, "the drain of "+d.Subject), pace: newPace(), state: "nothing yet"}
+	what := "the pods to leave " + d.Subject
+	err := d.Run.Wait(bounded, what, d.Timeout, e.poll)
+	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w after %s waiting for %s (last seen: %s)", converge.ErrTimeout, d.Timeout, what, e.state)
+	}
+	return err
+}
+
+type emptying struct {
+	*Drain
+	turn  *lease.Lock
+	pace  *pace
+	state string
+
+	mu sync.Mutex // for pace, while evictions run side by side
+}
+
+func (e *emptying) poll(ctx context.Context) (state string, done bool, err error) {
+	next, err := e.look(ctx)
+	if err == nil && len(next.evict) > 0 {
+		var rival *lease.Holder
+		rival, err = e.turn.Try(ctx, func(ctx context.Context) (err error) {
+			if next, err = e.look(ctx); err != nil {
+				return err
+			}
+			return e.evictAll(ctx, &next)
+		})
+		if rival != nil {
+			next.waits = append(next.waits, "it is the turn of "+rival.Name)
+		}
+	}
+	if err != nil {
+		return "", false, err
+	}
+	e.state = firstFew(next.waits, "; ")
+	return e.state, len(next.waits)+len(next.evict) == 0, nil
+}
+
+// look finds what can be done now. Nodes that take pods are cordoned first, and what it saw of them is then stale.
+func (e *emptying) look(ctx context.Context) (round, error) {
+	report, err := e.Survey(ctx)
+	if err != nil {
+		return round{}, err
+	}
+	if cordon := Cordon(e.Client, report.Nodes); len(cordon) > 0 {
+		return round{waits: []string{"cordoned " + cordon[0].Resource}}, e.Run.Apply(ctx, cordon)
+	}
+	next := e.pace.next(report)
+	for _, owner := range next.returned {
+		e.Run.Warn("%s tolerates the cordon and has put a pod back on %s, where it was left: narrow its tolerations", owner, e.Subject)
+	}
+	return next, nil
+}
+
+func (e *emptying) evictAll(ctx context.Context, next *round) error {
+	var waits []string
+	err := severalAtOnce(next.evict, func(planned move) error {
+		refusal, err := e.evict(ctx, planned.pod)
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if refusal != "" {
+			waits = append(waits, fmt.Sprintf("pod %s: %s", planned, refusal))
+		} else if err == nil {
+			e.pace.evicted(planned, next.strengths[planned.owner])
+			waits = append(waits, "evicted pod "+planned.String())
+		}
+		return err
+	})
+	slices.Sort(waits)
+	next.waits = append(waits, next.waits...)
+	return err
+}
+
+// evict returns the reason if a budget does not allow it now.
+func (e *emptying) evict(ctx context.Context, p *pod) (refusal string, err error) {
+	eviction := policyv1.Eviction{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
+		ObjectMeta: metav1.ObjectMeta{Name: p.Metadata.Name, Namespace: p.Metadata.Namespace},
+		// A StatefulSet's replacement has the same name.
+		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(p.Metadata.UID)},
+	}
+	path := e.Client.Pods(p.Metadata.Namespace).Path(p.Metadata.Name) + "/eviction"
+	err = e.Client.Do(ctx, kube.Request{Method: http.MethodPost, Path: path, Body: eviction}, nil)
+	if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {
+		return strings.TrimSuffix(cause.Message, "."), nil
+	}
+	switch status, refused := errors.AsType[*apierrors.StatusError](err); {
+	case err == nil || apierrors.IsNotFound(err):
+		return "", nil
+	case refused && (apierrors.IsConflict(err) || apierrors.IsTooManyRequests(err) || apierrors.HasStatusCause(err, "NamespaceTerminating")):
+		return status.ErrStatus.Message, nil
+	}
+	return "", fmt.Errorf("evicting pod %s: %w", p, err)
+}

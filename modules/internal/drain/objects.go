@@ -1,0 +1,160 @@
+package drain
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/windlass-eks/windlass/modules/internal/kube"
+)
+
+// The types here hold only the fields that a drain reads, since it keeps all of a cluster's pods in memory.
+
+type meta struct {
+	Name, Namespace, UID string
+	Labels               map[string]string
+	DeletionTimestamp    *time.Time
+	OwnerReferences      []metav1.OwnerReference
+	Annotations          struct {
+		Cordoned    string `json:"windlass/cordoned"`
+		Mirror      string `json:"kubernetes.io/config.mirror"`
+		SafeToEvict string `json:"cluster-autoscaler.kubernetes.io/safe-to-evict"`
+		SafeVolumes string `json:"cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"`
+	}
+}
+
+func (m *meta) String() string { return m.Namespace + "/" + m.Name }
+
+type condition struct{ Type, Status string }
+
+var conditionReady = condition{Type: "Ready", Status: "True"}
+
+// A Node is as much of one as a drain needs.
+type Node struct {
+	Metadata meta
+	Spec     struct {
+		ProviderID    string
+		Unschedulable bool
+		Taints        []corev1.Taint
+	}
+	Status struct {
+		Conditions []condition
+		NodeInfo   struct{ KubeletVersion string }
+	}
+}
+
+// Ready tells whether the node's kubelet reports Ready.
+func (n *Node) Ready() bool { return slices.Contains(n.Status.Conditions, conditionReady) }
+
+// InstanceID is the EC2 instance behind the node, or "".
+func (n *Node) InstanceID() string {
+	return kube.InstanceID(&corev1.Node{Spec: corev1.NodeSpec{ProviderID: n.Spec.ProviderID}})
+}
+
+// CordonedByUs tells our cordons, which we lift again, from other people's.
+func (n *Node) CordonedByUs() bool { return n.Metadata.Annotations.Cordoned != "" }
+
+// Group is the node's own group, as against its name in the inventory, or "".
+func (n *Node) Group() string { return n.Metadata.Labels["eks.amazonaws.com/nodegroup"] }
+
+// Filter lists the nodes of which keep is true.
+func Filter(nodes []Node, keep func(*Node) bool) []Node {
+	var kept []Node
+	for i := range nodes {
+		if keep(&nodes[i]) {
+			kept = append(kept, nodes[i])
+		}
+	}
+	return kept
+}
+
+// Names lists the nodes' names.
+func Names(nodes []Node) []string {
+	names := make([]string, len(nodes))
+	for i := range nodes {
+		names[i] = nodes[i].Metadata.Name
+	}
+	return names
+}
+
+type pod struct {
+	Metadata meta
+	Spec     struct {
+		NodeName string
+		placement
+		Volumes []podVolume
+	}
+	Status struct {
+		Phase      corev1.PodPhase
+		Conditions []condition
+	}
+}
+
+type podVolume struct {
+	Name                  string
+	EmptyDir              *struct{ Medium corev1.StorageMedium }
+	HostPath              *struct{}
+	PersistentVolumeClaim *struct{ ClaimName string }
+}
+
+func (p *pod) String() string { return p.Metadata.String() }
+
+func (p *pod) terminating() bool { return p.Metadata.DeletionTimestamp != nil }
+
+func (p *pod) finished() bool {
+	return p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
+}
+
+func (p *pod) serving() bool {
+	return !p.terminating() && !p.finished() && slices.Contains(p.Status.Conditions, conditionReady)
+}
+
+// workload is the pod's controller or, across a Deployment's ReplicaSets, the Deployment. Its kind is "" if there is none.
+func (p *pod) workload() workload {
+	for _, owner := range p.Metadata.OwnerReferences {
+		if owner.Controller == nil || !*owner.Controller {
+			continue
+		}
+		if name, ok := strings.CutSuffix(owner.Name, "-"+p.Metadata.Labels[templateHash]); ok && owner.Kind == "ReplicaSet" {
+			return workload{"Deployment", p.Metadata.Namespace, name}
+		}
+		return workload{owner.Kind, p.Metadata.Namespace, owner.Name}
+	}
+	return workload{}
+}
+
+// templateHash is on a Deployment's ReplicaSets and pods, and ends the ReplicaSets' names.
+const templateHash = "pod-template-hash"
+
+type workload struct{ kind, namespace, name string }
+
+func (w workload) String() string { return w.kind + " " + w.namespace + "/" + w.name }
+
+func compareWorkloads(a, b workload) int {
+	return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name), cmp.Compare(a.kind, b.kind))
+}
+
+type controller struct {
+	Metadata struct{ Name, Namespace string }
+	Spec     struct{ Replicas int }
+}
+
+type budget struct {
+	Metadata meta
+	Spec     policyv1.PodDisruptionBudgetSpec
+	Status   struct{ ExpectedPods int }
+}
+
+type volume struct {
+	Metadata struct{ Name string }
+	Spec     struct {
+		ClaimRef     struct{ Namespace, Name string }
+		NodeAffinity struct{ Required *corev1.NodeSelector }
+	}
+	Status struct{ Phase corev1.PersistentVolumePhase }
+}

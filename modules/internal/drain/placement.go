@@ -1,0 +1,173 @@
+package drain
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// placement is the part of a pod's spec that says which nodes it accepts.
+type placement struct {
+	NodeSelector map[string]string
+	Tolerations  []corev1.Toleration
+	Affinity     struct {
+		NodeAffinity struct {
+			Required *corev1.NodeSelector `json:"requiredDuringSchedulingIgnoredDuringExecution"`
+		}
+	}
+}
+
+func (p *placement) selects(node *Node) bool {
+	for key, wanted := range p.NodeSelector {
+		if value, ok := node.Metadata.Labels[key]; !ok || value != wanted {
+			return false
+		}
+	}
+	return matches(p.Affinity.NodeAffinity.Required, node)
+}
+
+func (p *placement) tolerates(taint corev1.Taint) bool {
+	return slices.ContainsFunc(p.Tolerations, func(t corev1.Toleration) bool {
+		return (t.Effect == "" || t.Effect == taint.Effect) && (t.Key == "" || t.Key == taint.Key) &&
+			(t.Operator == corev1.TolerationOpExists || t.Value == taint.Value)
+	})
+}
+
+func (p *placement) accepts(node *Node) bool {
+	return p.selects(node) && !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+		// Kubernetes' own taints mirror conditions, which pass.
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !strings.HasPrefix(taint.Key, "node.kubernetes.io/") && !p.tolerates(taint)
+	})
+}
+
+func (p *placement) describe() string {
+	var parts []string
+	if len(p.NodeSelector) > 0 {
+		parts = append(parts, "nodeSelector "+labels.Set(p.NodeSelector).String())
+	}
+	if required := p.Affinity.NodeAffinity.Required; required != nil {
+		parts = append(parts, "node affinity "+describeSelector(required))
+	}
+	return strings.Join(parts, " and ")
+}
+
+func matches(selector *corev1.NodeSelector, node *Node) bool {
+	return selector == nil || slices.ContainsFunc(selector.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
+		return len(term.MatchExpressions)+len(term.MatchFields) > 0 &&
+			holdAll(term.MatchExpressions, node.Metadata.Labels) && holdAll(term.MatchFields, map[string]string{"metadata.name": node.Metadata.Name})
+	})
+}
+
+func holdAll(requirements []corev1.NodeSelectorRequirement, values map[string]string) bool {
+	return !slices.ContainsFunc(requirements, func(r corev1.NodeSelectorRequirement) bool { return !holds(r, values) })
+}
+
+func holds(requirement corev1.NodeSelectorRequirement, values map[string]string) bool {
+	value, present := values[requirement.Key]
+	switch requirement.Operator {
+	case corev1.NodeSelectorOpIn:
+		return present && slices.Contains(requirement.Values, value)
+	case corev1.NodeSelectorOpNotIn:
+		return !present || !slices.Contains(requirement.Values, value)
+	case corev1.NodeSelectorOpExists:
+		return present
+	case corev1.NodeSelectorOpDoesNotExist:
+		return !present
+	}
+	number, err := strconv.Atoi(value)
+	bound, _ := strconv.Atoi(strings.Join(requirement.Values, "")) // the apiserver admits only one, a number
+	if requirement.Operator == corev1.NodeSelectorOpGt {
+		return err == nil && number > bound
+	}
+	return err == nil && number < bound
+}
+
+func describeSelector(selector *corev1.NodeSelector) string {
+	var terms []string
+	for _, term := range selector.NodeSelectorTerms {
+		var parts []string
+		for _, r := range slices.Concat(term.MatchExpressions, term.MatchFields) {
+			parts = append(parts, strings.TrimSpace(fmt.Sprintf("%s %s %s", r.Key, r.Operator, strings.Join(r.Values, ","))))
+		}
+		terms = append(terms, strings.Join(parts, " and "))
+	}
+	return strings.Join(terms, " or ")
+}
+
+// destinations are the nodes that evicted pods can go to.
+type destinations struct {
+	nodes []Node
+	// accepted remembers the nodes that each placement accepts: pods are many, and their placements few.
+	accepted map[string][]*Node
+}
+
+// strand says why a pod could run on none of the nodes, and what would mend that. Both are "" if it could.
+func (d *destinations) strand(p *pod, volumes map[string]*volume) (cause, remedy string) {
+	nodes := d.acceptedBy(&p.Spec.placement)
+	if len(nodes) == 0 {
+		if pin := p.Spec.describe(); pin != "" && !slices.ContainsFunc(d.nodes, func(node Node) bool { return p.Spec.selects(&node) }) {
+			return "is pinned by " + pin + ", which no remaining node matches",
+				"select a label that outlives the group, such as windlass/nodegroup, or add nodes that match"
+		}
+		return "has no remaining node that is schedulable and whose taints it tolerates", "add or uncordon nodes for it"
+	}
+	for _, mounted := range p.Spec.Volumes {
+		if mounted.PersistentVolumeClaim == nil {
+			continue
+		}
+		claim := p.Metadata.Namespace + "/" + mounted.PersistentVolumeClaim.ClaimName
+		if bound := volumes[claim]; bound != nil {
+			reach := bound.Spec.NodeAffinity.Required
+			if nodes = slices.DeleteFunc(slices.Clone(nodes), func(node *Node) bool { return !matches(reach, node) }); len(nodes) == 0 {
+				return fmt.Sprintf("uses volume %s (claim %s), which needs %s, where no remaining node is", bound.Metadata.Name, claim, describeSelector(reach)),
+					"give the remaining group a subnet and a node in that zone, or move the data"
+			}
+		}
+	}
+	return "", ""
+}
+
+func (d *destinations) acceptedBy(wants *placement) []*Node {
+	key, _ := json.Marshal(wants) // plain data
+	nodes, known := d.accepted[string(key)]
+	if !known {
+		for i := range d.nodes {
+			if wants.accepts(&d.nodes[i]) {
+				nodes = append(nodes, &d.nodes[i])
+			}
+		}
+		d.accepted[string(key)] = nodes
+	}
+	return nodes
+}
+
+// zoneLabels all hold a node's zone. Volumes are bound to one or another, by their driver and their age.
+var zoneLabels = []string{corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone, "topology.ebs.csi.aws.com/zone"}
+
+// Foresee imagines the nodes of a group that does not exist yet: one in each zone, labelled like model but for the
+// given labels, of which an empty one is left out.
+func Foresee(model Node, changed map[string]string, taints []corev1.Taint, zones []string) []Node {
+	nodes := make([]Node, len(zones))
+	for i, zone := range zones {
+		all := map[string]string{}
+		maps.Copy(all, model.Metadata.Labels)
+		for key, value := range changed {
+			if all[key] = value; value == "" {
+				delete(all, key)
+			}
+		}
+		for _, key := range zoneLabels {
+			all[key] = cmp.Or(zone, all[key])
+		}
+		all[corev1.LabelHostname] = "(new node)"
+		nodes[i].Metadata.Labels, nodes[i].Spec.Taints = all, taints
+	}
+	return nodes
+}
