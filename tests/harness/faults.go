@@ -53,3 +53,11 @@ func (a *Account) ClearFaults() {
 	a.t.Helper()
 	a.Control(http.MethodDelete, "/_sandbox/faults?account="+a.ID, nil, nil)
 }
+
+// FailStackResource makes CloudFormation's next count attempts at an operation (CREATE, UPDATE or DELETE) on a type
+// of resource fail. Two failed updates, the second in the rollback, leave a stack in UPDATE_ROLLBACK_FAILED.
+func (a *Account) FailStackResource(operation, resourceType string, count int) {
+	a.t.Helper()
+	a.Control(http.MethodPost, "/_sandbox/stack-failures",
+		map[string]any{"account": a.ID, "operation": operation, "resource_type": resourceType, "count": count}, nil)
+}

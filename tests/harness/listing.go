@@ -14,7 +14,7 @@ import (
 // A new account is not empty: it has a default VPC, as on AWS.
 func (a *Account) Listing() []string {
 	var lines listing
-	ctx := a.t.Context()
+	ctx := context.Background() // the test's own has ended by the time that its clean-ups run
 	a.listNetwork(ctx, &lines)
 	a.listCompute(ctx, &lines)
 	a.listIAM(ctx, &lines)
@@ -116,7 +116,11 @@ func (a *Account) listClusters(ctx context.Context, lines *listing) {
 	}
 	for _, cluster := range Must(a.EKS.ListClusters(ctx, nil)).Clusters {
 		lines.add("cluster", &cluster)
-		for _, group := range Must(a.EKS.ListNodegroups(ctx, &eks.ListNodegroupsInput{ClusterName: &cluster})).Nodegroups {
+		groups, err := a.EKS.ListNodegroups(ctx, &eks.ListNodegroupsInput{ClusterName: &cluster})
+		if ErrorCode(err) == "ResourceNotFoundException" { // its deletion ended between the two calls
+			continue
+		}
+		for _, group := range Must(groups, err).Nodegroups {
 			lines.add("nodegroup", new(cluster+"/"+group))
 		}
 	}

@@ -50,6 +50,7 @@ var handlers = map[string]func(call) (*wire.Node, error){
 	"CreateRoute":                    call.setRoute,
 	"CreateRouteTable":               call.describeRouteTables,
 	"CreateTags":                     call.changeTags,
+	"CreateVpcEndpoint":              call.createVpcEndpoint,
 	"DeleteLaunchTemplate":           call.deleteLaunchTemplate,
 	"DeleteLaunchTemplateVersions":   call.deleteLaunchTemplateVersions,
 	"DeleteNatGateway":               call.deleteNatGateway,
@@ -71,6 +72,7 @@ var handlers = map[string]func(call) (*wire.Node, error){
 	"ReleaseAddress":                 call.releaseAddress,
 	"ReplaceRoute":                   call.setRoute,
 	"RunInstances":                   call.runInstances,
+	"TerminateInstances":             call.terminateInstances,
 }
 
 // New returns the service.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/windlass-eks/windlass/sandbox/internal/images"
+	"github.com/windlass-eks/windlass/sandbox/internal/moto"
 	"github.com/windlass-eks/windlass/sandbox/internal/wire"
 )
 
@@ -179,6 +180,32 @@ func (c call) describeInstances() (*wire.Node, error) {
 		return len(instances.Children) > 0
 	})
 	return reply, nil
+}
+
+// terminateInstances succeeds for an instance that is already terminated, over which moto would stumble.
+func (c call) terminateInstances() (*wire.Node, error) {
+	if !c.Form.Has("InstanceId.1") {
+		return c.forward()
+	}
+	found, err := c.service.backend.Query(c.Scope, moto.EC2, "DescribeInstances", c.Form)
+	if err != nil {
+		return nil, err
+	}
+	changes := wire.Element("instancesSet")
+	for _, instance := range found.All("reservationSet/item/instancesSet/item") {
+		id, state := instance.Get("instanceId"), instance.Find("instanceState")
+		if state.Get("name") == "terminated" {
+			changes.Add(wire.Element("item", wire.Leaf("instanceId", id),
+				wire.Element("currentState", state.Children...), wire.Element("previousState", state.Children...)))
+			continue
+		}
+		reply, err := c.ask("TerminateInstances", "InstanceId.1", id)
+		if err != nil {
+			return nil, err
+		}
+		changes.Add(reply.All("instancesSet/item")...)
+	}
+	return c.reply(changes), nil
 }
 
 func (c call) showImages(instances []*wire.Node) {
