@@ -4,4 +4,5 @@ action_groups:
   aws:
     - eks_drain
     - eks_iam_role
+    - eks_network
 requires_ansible: '>=2.14.0'

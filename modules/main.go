@@ -16,11 +16,13 @@ import (
 	"github.com/windlass-eks/windlass/modules/iamrole"
 	"github.com/windlass-eks/windlass/modules/internal/ansible"
 	"github.com/windlass-eks/windlass/modules/internal/layout"
+	"github.com/windlass-eks/windlass/modules/network"
 )
 
 var modules = []ansible.Module{
 	drain.Module,
 	iamrole.Module,
+	network.Module,
 }
 
 const usage = `usage: MODULE ARGUMENTS.json           run the module that this file is named after

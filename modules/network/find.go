@@ -1,0 +1,204 @@
+package network
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+)
+
+// TagPart says which part of a network a resource is: "public", "private-us-west-2a". It also tells the
+// network's resources from others that carry the cluster's tag.
+const TagPart = cloud.TagPrefix + "network"
+
+// found is a network as EC2 holds it.
+type found struct {
+	cluster string
+	vpc     *types.Vpc  // nil if there is none
+	spare   []types.Vpc // empty twins, which a create that was sent twice leaves
+
+	// Ours, wherever they are.
+	gateways  []types.InternetGateway
+	addresses []types.Address
+
+	// All that the VPC holds, ours or not.
+	subnets []types.Subnet
+	tables  []types.RouteTable
+	nats    []types.NatGateway
+	groups  []types.SecurityGroup
+
+	rules      []types.SecurityGroupRule // of our groups
+	attributes map[types.VpcAttributeName]bool
+}
+
+func (f *found) owns(tags []types.Tag) bool { return Owned(cloud.EC2Tags(tags), f.cluster) }
+
+// Owned tells whether a resource is a part of the network that we made for a cluster.
+func Owned(tags cloud.Tags, cluster string) bool { return tags.OwnedBy(cluster) && tags[TagPart] != "" }
+
+func partOf(tags []types.Tag) string { return cloud.EC2Tags(tags)[TagPart] }
+
+func (f *found) vpcTags() cloud.Tags {
+	if f.vpc == nil {
+		return nil
+	}
+	return cloud.EC2Tags(f.vpc.Tags)
+}
+
+func (f *found) cidr() netip.Prefix {
+	if f.vpc == nil {
+		return netip.Prefix{}
+	}
+	return prefix(f.vpc.CidrBlock)
+}
+
+// prefix is the zero value for a subnet that has only IPv6.
+func prefix(cidr *string) netip.Prefix {
+	parsed, _ := netip.ParsePrefix(aws.ToString(cidr))
+	return parsed
+}
+
+func describeSubnet(subnet types.Subnet) Subnet {
+	return Subnet{CIDR: prefix(subnet.CidrBlock), Zone: aws.ToString(subnet.AvailabilityZone), Public: partOf(subnet.Tags) == publicPart}
+}
+
+func (f *found) ownSubnets() (subnets []Subnet) {
+	for _, subnet := range f.subnets {
+		if f.owns(subnet.Tags) {
+			subnets = append(subnets, describeSubnet(subnet))
+		}
+	}
+	return subnets
+}
+
+func (f *found) ownGroups() []types.SecurityGroup {
+	return where(f.groups, func(group types.SecurityGroup) bool { return f.owns(group.Tags) })
+}
+
+// FindVPC returns the VPC that we made for a cluster, or nil if there is none.
+func FindVPC(ctx context.Context, session *cloud.Session, clusterName string) (*types.Vpc, error) {
+	vpc, _, err := findVPC(ctx, session, clusterName)
+	return vpc, err
+}
+
+func findVPC(ctx context.Context, session *cloud.Session, cluster string) (vpc *types.Vpc, spare []types.Vpc, err error) {
+	vpcs, err := session.VPCs(ctx, ours(cluster)...)
+	if err != nil || len(vpcs) == 0 {
+		return nil, nil, err
+	}
+	if len(vpcs) == 1 {
+		return &vpcs[0], nil, nil
+	}
+	slices.SortFunc(vpcs, func(a, b types.Vpc) int { return strings.Compare(*a.VpcId, *b.VpcId) })
+	for _, candidate := range vpcs {
+		subnets, err := session.SubnetsWhere(ctx, cloud.Filter("vpc-id", *candidate.VpcId))
+		switch {
+		case err != nil:
+			return nil, nil, err
+		case len(subnets) == 0:
+			spare = append(spare, candidate)
+		case vpc != nil:
+			return nil, nil, fmt.Errorf("both %s and %s have the tag %s=%s: take it off the one that is not the cluster's", *vpc.VpcId, *candidate.VpcId, cloud.TagCluster, cluster)
+		default:
+			vpc = &candidate
+		}
+	}
+	if vpc == nil {
+		return &spare[0], spare[1:], nil
+	}
+	return vpc, spare, nil
+}
+
+func ours(cluster string) []types.Filter {
+	return []types.Filter{cloud.Filter("tag:"+cloud.TagCluster, cluster), cloud.Filter("tag-key", TagPart)}
+}
+
+// findParts reads the resources, without their settings.
+func findParts(ctx context.Context, session *cloud.Session, cluster string) (*found, error) {
+	f := &found{cluster: cluster}
+	err := converge.Together(
+		func() (err error) { f.gateways, err = session.InternetGateways(ctx, ours(cluster)...); return err },
+		func() (err error) { f.addresses, err = session.Addresses(ctx, ours(cluster)...); return err },
+		func() (err error) {
+			if f.vpc, f.spare, err = findVPC(ctx, session, cluster); f.vpc == nil {
+				return err
+			}
+			inVPC := cloud.Filter("vpc-id", *f.vpc.VpcId)
+			return converge.Together(
+				func() (err error) { f.subnets, err = session.SubnetsWhere(ctx, inVPC); return err },
+				func() (err error) { f.tables, err = session.RouteTables(ctx, inVPC); return err },
+				func() (err error) { f.nats, err = session.NATGateways(ctx, inVPC); return err },
+				func() (err error) { f.groups, err = session.SecurityGroups(ctx, inVPC); return err },
+			)
+		},
+	)
+	slices.SortFunc(f.subnets, func(a, b types.Subnet) int { return prefix(a.CidrBlock).Compare(prefix(b.CidrBlock)) })
+	return f, err
+}
+
+func (n network) find(ctx context.Context) (*found, error) {
+	f, err := findParts(ctx, n.session, n.options.ClusterName)
+	if err != nil {
+		return nil, err
+	}
+	if f.vpc == nil {
+		f.attributes = map[types.VpcAttributeName]bool{dnsSupport: true} // as in a new VPC
+		return f, nil
+	}
+	var support, hostnames bool
+	err = converge.Together(
+		func() (err error) { support, err = n.attribute(ctx, f.vpc.VpcId, dnsSupport); return err },
+		func() (err error) { hostnames, err = n.attribute(ctx, f.vpc.VpcId, dnsHostnames); return err },
+		func() (err error) {
+			if ids := groupIDs(f.ownGroups()); len(ids) > 0 && n.options.SecurityGroups != nil {
+				f.rules, err = n.session.SecurityGroupRules(ctx, cloud.Filter("group-id", ids...))
+			}
+			return err
+		},
+	)
+	f.attributes = map[types.VpcAttributeName]bool{dnsSupport: support, dnsHostnames: hostnames}
+	return f, err
+}
+
+func (n network) attribute(ctx context.Context, vpcID *string, name types.VpcAttributeName) (on bool, err error) {
+	err = n.onceVisible(ctx, func(ctx context.Context) error {
+		out, err := n.session.EC2.DescribeVpcAttribute(ctx, &ec2.DescribeVpcAttributeInput{VpcId: vpcID, Attribute: name})
+		if err != nil {
+			return fmt.Errorf("reading %s of %s: %w", name, *vpcID, err)
+		}
+		value := out.EnableDnsSupport
+		if name == dnsHostnames {
+			value = out.EnableDnsHostnames
+		}
+		on = value != nil && aws.ToBool(value.Value)
+		return nil
+	})
+	return on, err
+}
+
+func groupIDs(groups []types.SecurityGroup) (ids []string) {
+	for _, group := range groups {
+		ids = append(ids, *group.GroupId)
+	}
+	return ids
+}
+
+func where[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
+
+// first returns nil if no item matches.
+func first[T any](items []T, matches func(T) bool) *T {
+	if i := slices.IndexFunc(items, matches); i >= 0 {
+		return &items[i]
+	}
+	return nil
+}

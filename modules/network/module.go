@@ -1,0 +1,139 @@
+// Package network is eks_network: a cluster's VPC with its subnets, gateways, routes and security groups.
+package network
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/windlass-eks/windlass/modules/internal/ansible"
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+)
+
+// propagation bounds how long EC2 may take to show a write to its own reads and to other writes.
+const propagation = 2 * time.Minute
+
+// Module is eks_network.
+var Module = ansible.Module{
+	Name:    "eks_network",
+	Summary: "Manage the VPC of an EKS cluster",
+	Description: []string{
+		"Makes a VPC with subnets, an internet gateway, NAT gateways, routes and security groups, set up as EKS needs them.",
+		"Defaults apply only to a new network. On a live one, an omitted option leaves that part as it is.",
+		"Routes and rules that others have added are kept. While something foreign lives in the VPC, O(state=absent) deletes nothing and names it.",
+	},
+	Examples: `
+- name: Make a network in three zones, with a NAT gateway in each
+  eks_network:
+    cluster_name: shop
+    cidr: 10.20.0.0/16
+    nat: per_zone
+  register: network
+
+- name: Make a network of two public subnets, and a group for the nodes
+  eks_network:
+    cluster_name: lab
+    subnets:
+      - {cidr: 10.0.10.0/24, zone: us-west-2a, public: true}
+      - {cidr: 10.0.11.0/24, zone: us-west-2b, public: true}
+    security_groups:
+      - name: lab-nodes
+        rules:
+          - {proto: all, group_name: lab-nodes}
+          - {proto: tcp, ports: [443, 30000-32767], cidr_ip: 192.0.2.0/24}`,
+	Returns: []ansible.Return{
+		{Name: "vpc_id", Type: "str", Doc: "The VPC."},
+		{Name: "public_subnet_ids", Type: "list", Doc: "The subnets that route to the internet gateway."},
+		{Name: "private_subnet_ids", Type: "list", Doc: "The other subnets."},
+		{Name: "node_subnet_ids", Type: "list", Doc: "Where nodes belong: the private subnets if there is a NAT gateway or no public subnet, else the public ones."},
+		{Name: "cluster_subnet_ids", Type: "list", Doc: "For the control plane: the subnets of the network's first zones, since EKS cannot change a cluster's zones."},
+		{Name: "security_group_ids", Type: "dict", Doc: "The ids of O(security_groups), by name."},
+		{Name: "settled", Type: "bool", Doc: "False if O(wait=false) left a NAT gateway coming up. Run the module again to route through it."},
+	},
+	New: cloud.Connected[Options],
+}
+
+// A network is the one that a task is about.
+type network struct {
+	session *cloud.Session
+	options *Options
+}
+
+func (n network) String() string { return "the network of " + n.options.ClusterName }
+
+// Run implements cloud.Task.
+func (o *Options) Run(ctx context.Context, session *cloud.Session) (ansible.Values, error) {
+	n := network{session, o}
+	if o.State == ansible.Absent {
+		return nil, n.remove(ctx)
+	}
+	plan, err := n.prepare(ctx)
+	if err != nil {
+		return nil, err
+	}
+	settled := o.Wait || session.CheckMode() || len(plan.comingUp) == 0
+	if err := n.apply(ctx, plan.stages(settled)); err != nil {
+		return nil, err
+	}
+	if session.Wrote() {
+		err = n.awaitVisible(ctx, settled)
+	}
+	return plan.values(settled), err
+}
+
+// Precheck returns what would make the module refuse these options. It sends no write.
+func Precheck(ctx context.Context, session *cloud.Session, options *Options) error {
+	_, err := network{session, options}.prepare(ctx)
+	return err
+}
+
+func (n network) prepare(ctx context.Context) (*planner, error) {
+	found, err := n.find(ctx)
+	if err != nil {
+		return nil, err
+	}
+	layout, err := n.chooseLayout(ctx, found)
+	if err != nil {
+		return nil, err
+	}
+	plan := newPlanner(n, found, layout)
+	return plan, plan.refusals(ctx)
+}
+
+// A stage is plans that do not depend on each other.
+type stage []converge.Plan
+
+func (n network) apply(ctx context.Context, stages []stage) error {
+	for _, stage := range stages {
+		if err := n.session.ApplyTogether(ctx, stage...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// awaitVisible ends when a fresh look finds nothing left to do. EC2's reads trail its writes, and a task that
+// came straight after this one would otherwise miss a subnet, or make a second VPC.
+func (n network) awaitVisible(ctx context.Context, settled bool) error {
+	return n.session.Wait(ctx, "EC2 to list "+n.String(), propagation, func(ctx context.Context) (string, bool, error) {
+		plan, err := n.prepare(ctx)
+		if cloud.IsDenied(err) {
+			return "", false, err
+		}
+		if err != nil {
+			return cloud.Tidy(err), false, nil
+		}
+		var left []string
+		for _, stage := range plan.stages(settled) {
+			for _, steps := range stage {
+				for _, step := range steps {
+					if step.Do != nil {
+						left = append(left, step.String())
+					}
+				}
+			}
+		}
+		return "no sign yet of: " + strings.Join(left[:min(len(left), 3)], ", "), len(left) == 0, nil
+	})
+}

@@ -1,0 +1,141 @@
+package network
+
+import (
+	"context"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/windlass-eks/windlass/modules/internal/ansible"
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+)
+
+// A planner derives the steps from the layout and from what was found. An id is a pointer, shared by every
+// step that names the resource: it holds converge.Unknown until the step that creates the resource fills it in.
+type planner struct {
+	network
+	found  *found
+	layout layout
+
+	vpcID, gatewayID *string
+	subnetIDs        map[netip.Prefix]*string
+	tableIDs         map[string]*string // by part
+	natIDs           map[string]*string // by zone
+	groupIDs         map[string]*string // by name
+
+	// The stages, in order. What is no longer wanted goes last, so that traffic always has a way out.
+	vpc       stage
+	parts     stage // need only the VPC
+	links     stage // join the parts
+	comingUp  stage // wait for NAT gateways
+	natRoutes stage
+	removal   removal
+}
+
+func newPlanner(n network, found *found, layout layout) *planner {
+	p := &planner{
+		network: n, found: found, layout: layout,
+		subnetIDs: map[netip.Prefix]*string{}, tableIDs: map[string]*string{}, natIDs: map[string]*string{}, groupIDs: map[string]*string{},
+	}
+	p.planVPC()
+	p.planGateway()
+	p.planSubnets()
+	p.planNAT()
+	p.planTables()
+	p.planGroups()
+	return p
+}
+
+// stages leaves out what must wait for NAT gateways, unless the run is to settle.
+func (p *planner) stages(settle bool) []stage {
+	stages := []stage{p.vpc, p.parts, p.links}
+	if !settle {
+		return stages
+	}
+	return slices.Concat(stages, []stage{p.comingUp, p.natRoutes}, p.planRemoval(p.removal, p.found))
+}
+
+// add puts steps that must be taken in order beside the stage's others.
+func (s *stage) add(steps ...converge.Step) {
+	if len(steps) > 0 {
+		*s = append(*s, steps)
+	}
+}
+
+func unknownID() *string { return new(converge.Unknown) }
+
+func (p *planner) values(settled bool) ansible.Values {
+	ids := func(subnets []Subnet) []string {
+		list := []string{}
+		for _, subnet := range subnets {
+			list = append(list, *p.subnetIDs[subnet.CIDR])
+		}
+		return list
+	}
+	public, private := ids(tier(p.layout.subnets, true)), ids(tier(p.layout.subnets, false))
+	nodes := private
+	if p.layout.nat == NoNAT && len(public) > 0 {
+		nodes = public
+	}
+	return ansible.Values{
+		"vpc_id": p.vpcID, "public_subnet_ids": public, "private_subnet_ids": private, "node_subnet_ids": nodes,
+		"cluster_subnet_ids": ids(where(p.layout.subnets, func(subnet Subnet) bool { return slices.Contains(p.layout.clusterZones, subnet.Zone) })),
+		"security_group_ids": p.groupIDs, "settled": settled,
+	}
+}
+
+// newTags are those of a new part. If option tags is omitted, it gets the ones that the VPC has.
+func (p *planner) newTags(name string, required cloud.Tags) cloud.Tags {
+	given := p.options.Tags
+	if given == nil {
+		given = p.found.vpcTags().With(nil)
+		maps.DeleteFunc(given, func(key, _ string) bool {
+			return spared(key) || strings.HasPrefix(key, "aws:") || strings.HasPrefix(key, cloud.TagPrefix)
+		})
+	}
+	return cloud.Tags{"Name": name, cloud.TagCluster: p.options.ClusterName}.With(given).With(required)
+}
+
+// name is the Name tag of a part, for people who look at the console.
+func (p *planner) name(words ...string) string {
+	return strings.Join(append([]string{p.options.ClusterName}, words...), "-")
+}
+
+func specify(kind types.ResourceType, tags cloud.Tags) []types.TagSpecification {
+	return []types.TagSpecification{{ResourceType: kind, Tags: tags.EC2()}}
+}
+
+// spared tags survive a purge, because controllers find subnets and groups by them.
+func spared(key string) bool {
+	return key == "Name" || strings.HasPrefix(key, "kubernetes.io/") || strings.HasPrefix(key, "karpenter.sh/")
+}
+
+// retag gives a live part the user's tags and the required ones, and takes off the unwanted.
+func (p *planner) retag(resource string, id *string, current []types.Tag, required cloud.Tags, unwanted ...string) converge.Plan {
+	before := cloud.EC2Tags(current)
+	purge := p.options.PurgeTags && p.options.Tags != nil
+	wanted := before.With(nil)
+	maps.DeleteFunc(wanted, func(key, _ string) bool { return purge && !spared(key) || slices.Contains(unwanted, key) })
+	change := cloud.ChangeTags(before, wanted.With(p.options.Tags).With(required), true)
+	if !change.Needed() {
+		return nil
+	}
+	return converge.Plan{{Verb: "tag", Resource: resource, Before: change.Before, After: change.After, Do: func(ctx context.Context) (err error) {
+		var removed []types.Tag
+		for _, key := range change.Remove {
+			removed = append(removed, types.Tag{Key: &key})
+		}
+		if len(removed) > 0 {
+			err = send(p.network, p.session.EC2.DeleteTags, &ec2.DeleteTagsInput{Resources: []string{*id}, Tags: removed})(ctx)
+		}
+		if len(change.Set) > 0 && err == nil {
+			err = send(p.network, p.session.EC2.CreateTags, &ec2.CreateTagsInput{Resources: []string{*id}, Tags: change.Set.EC2()})(ctx)
+		}
+		return err
+	}}}
+}

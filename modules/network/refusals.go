@@ -1,0 +1,126 @@
+package network
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+)
+
+// refusals gives every reason not to carry out the plan.
+func (p *planner) refusals(ctx context.Context) error {
+	errs := slices.Concat(p.subnetConflicts(), p.groupConflicts())
+	// Only a plan that takes something away needs to know what lives in the VPC.
+	if cutOff := p.subnetsCutOff(); len(cutOff)+len(p.removal.subnets)+len(p.removal.groups) > 0 {
+		interfaces, err := p.session.NetworkInterfaces(ctx, cloud.Filter("vpc-id", *p.vpcID))
+		if err != nil {
+			return err
+		}
+		errs = slices.Concat(errs, p.inUse(where(interfaces, func(item types.NetworkInterface) bool { return !p.found.ofOwnNAT(item) }), cutOff))
+	}
+	return converge.Join(errs...)
+}
+
+func (p *planner) subnetConflicts() (errs []error) {
+	for _, wanted := range p.layout.subnets {
+		for _, live := range p.found.subnets {
+			current, resource := describeSubnet(live), "subnet "+*live.SubnetId
+			switch {
+			case !current.CIDR.Overlaps(wanted.CIDR):
+			case !p.found.owns(live.Tags):
+				errs = append(errs, fmt.Errorf("%s would overlap %s (%s), which Windlass did not make: delete that, or list subnets that avoid it", wanted, resource, current.CIDR))
+			case current.CIDR != wanted.CIDR:
+				errs = append(errs, converge.Refuse(resource, "cidr", current.CIDR, wanted.CIDR, "AWS cannot resize a subnet; add one in a free range"))
+			case current.Zone != wanted.Zone:
+				errs = append(errs, converge.Refuse(resource, "zone", current.Zone, wanted.Zone, "AWS cannot move a subnet; add one in a free range"))
+			}
+		}
+	}
+	return errs
+}
+
+func (p *planner) groupConflicts() (errs []error) {
+	for _, wanted := range p.options.SecurityGroups {
+		live := first(p.found.groups, func(group types.SecurityGroup) bool { return strings.EqualFold(*group.GroupName, wanted.Name) })
+		const remedy = "AWS cannot edit that; keep it, or add a group of another name"
+		switch resource := "security group " + wanted.Name; {
+		case live == nil:
+		case !p.found.owns(live.Tags):
+			errs = append(errs, fmt.Errorf("%s exists as %s, which Windlass did not make: choose another name, or cite it by group_id", resource, *live.GroupId))
+		case *live.GroupName != wanted.Name:
+			errs = append(errs, converge.Refuse(resource, "name", *live.GroupName, wanted.Name, remedy))
+		case wanted.Description != "" && wanted.Description != aws.ToString(live.Description):
+			errs = append(errs, converge.Refuse(resource, "description", aws.ToString(live.Description), wanted.Description, remedy))
+		}
+	}
+	for _, leaving := range p.removal.groups {
+		for _, group := range p.found.groups {
+			if !p.found.owns(group.Tags) && cloud.Cites(group, *leaving.GroupId) {
+				errs = append(errs, fmt.Errorf("security group %s has left security_groups, but a rule of %s (%s) cites it: list it again, or revoke that rule",
+					*leaving.GroupName, *group.GroupId, *group.GroupName))
+			}
+		}
+	}
+	return errs
+}
+
+// A cut is a subnet whose instances would lose their way to the internet, and the edit that would do it.
+type cut struct {
+	subnetID, option string
+	before, after    any
+}
+
+func (p *planner) subnetsCutOff() (cuts []cut) {
+	for _, wanted := range p.layout.subnets {
+		live := p.found.subnet(wanted.CIDR)
+		switch {
+		case live == nil:
+		case describeSubnet(*live).Public != wanted.Public:
+			cuts = append(cuts, cut{*live.SubnetId, "public", !wanted.Public, wanted.Public})
+		case !wanted.Public && p.layout.nat == NoNAT && p.routedThroughNAT(wanted):
+			cuts = append(cuts, cut{*live.SubnetId, "nat", p.found.vpcTags()[tagNAT], NoNAT})
+		}
+	}
+	return cuts
+}
+
+func (p *planner) routedThroughNAT(subnet Subnet) bool {
+	table := p.found.table(subnet.tablePart())
+	return table != nil && slices.ContainsFunc(table.Routes, func(route types.Route) bool {
+		return aws.ToString(route.DestinationCidrBlock) == anywhere && route.State != types.RouteStateBlackhole && p.leadsToOurNAT(route)
+	})
+}
+
+func (p *planner) inUse(interfaces []types.NetworkInterface, cuts []cut) (errs []error) {
+	for _, subnet := range p.removal.subnets {
+		if user := first(interfaces, func(item types.NetworkInterface) bool { return *item.SubnetId == *subnet.SubnetId }); user != nil {
+			errs = append(errs, fmt.Errorf("%s (%s in %s) is no longer wanted, but %s is in it: keep the subnet, or move that first",
+				describeSubnet(subnet), *subnet.SubnetId, *subnet.AvailabilityZone, describeInterface(*user)))
+		}
+	}
+	for _, group := range p.removal.groups {
+		if user := first(interfaces, func(item types.NetworkInterface) bool { return cloud.InGroup(item, *group.GroupId) }); user != nil {
+			errs = append(errs, fmt.Errorf("security group %s has left security_groups, but %s uses it: list it again, or take it off that first",
+				*group.GroupName, describeInterface(*user)))
+		}
+	}
+	for _, cut := range cuts {
+		if user := first(interfaces, func(item types.NetworkInterface) bool {
+			return *item.SubnetId == cut.subnetID && cloud.InstanceOf(item) != ""
+		}); user != nil {
+			errs = append(errs, converge.Refuse("subnet "+cut.subnetID, cut.option, cut.before, cut.after,
+				"instance "+cloud.InstanceOf(*user)+" would lose its way out; move the subnet's instances first"))
+		}
+	}
+	return errs
+}
+
+func describeInterface(item types.NetworkInterface) string {
+	return fmt.Sprintf("interface %s (%s)", *item.NetworkInterfaceId, interfaceOwner(item))
+}

@@ -1,0 +1,134 @@
+package network
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+)
+
+// anywhere is the destination of the only route that is ours.
+const anywhere = "0.0.0.0/0"
+
+// tablePart gives each zone a private table whatever the NAT layout, so that a new layout changes only routes.
+func (s Subnet) tablePart() string {
+	if s.Public {
+		return publicPart
+	}
+	return privatePart + "-" + s.Zone
+}
+
+// table prefers, among twins, the one that is in use.
+func (f *found) table(part string) *types.RouteTable {
+	tables := where(f.tables, func(table types.RouteTable) bool { return f.owns(table.Tags) && partOf(table.Tags) == part })
+	if len(tables) == 0 {
+		return nil
+	}
+	return new(slices.MaxFunc(tables, func(a, b types.RouteTable) int {
+		return cmp.Or(cmp.Compare(len(a.Associations), len(b.Associations)), cmp.Compare(*a.RouteTableId, *b.RouteTableId))
+	}))
+}
+
+func (p *planner) planTables() {
+	for _, subnet := range p.layout.subnets {
+		if p.tableIDs[subnet.tablePart()] == nil {
+			p.planTable(subnet)
+		}
+		p.planAssociation(subnet)
+	}
+	p.removal.tables = where(p.found.tables, func(table types.RouteTable) bool {
+		return p.found.owns(table.Tags) && aws.ToString(p.tableIDs[partOf(table.Tags)]) != *table.RouteTableId
+	})
+}
+
+func (p *planner) planTable(subnet Subnet) {
+	part := subnet.tablePart()
+	resource, required := "route table "+part, cloud.Tags{TagPart: part}
+	id := unknownID()
+	var route *types.Route
+	if table := p.found.table(part); table != nil {
+		id = table.RouteTableId
+		route = first(table.Routes, func(route types.Route) bool { return aws.ToString(route.DestinationCidrBlock) == anywhere })
+		p.parts.add(p.retag(resource, id, table.Tags, required)...)
+	} else {
+		p.parts.add(p.createTable(resource, id, p.newTags(p.name(part), required)))
+	}
+	p.tableIDs[part] = id
+
+	switch nat := p.natFor(subnet.Zone); {
+	case subnet.Public:
+		p.links.add(p.planRoute(resource, id, route, p.gatewayID, nil)...)
+	case nat != nil:
+		p.natRoutes.add(p.planRoute(resource, id, route, nil, nat)...)
+	case route != nil && p.leadsToOurNAT(*route):
+		input := &ec2.DeleteRouteInput{RouteTableId: id, DestinationCidrBlock: new(anywhere)}
+		p.natRoutes.add(deletion(p.network, "the default route of "+resource, route.NatGatewayId, p.session.EC2.DeleteRoute, input))
+	}
+}
+
+// leadsToOurNAT is false of a way out that the user has given to private subnets, such as a transit gateway.
+func (p *planner) leadsToOurNAT(route types.Route) bool {
+	return route.NatGatewayId != nil && (route.State == types.RouteStateBlackhole ||
+		slices.ContainsFunc(p.found.ownNATs(), func(nat types.NatGateway) bool { return *nat.NatGatewayId == *route.NatGatewayId }))
+}
+
+func (p *planner) createTable(resource string, id *string, tags cloud.Tags) converge.Step {
+	return converge.Step{Verb: "create", Resource: resource, After: converge.Fields{"tags": tags}, Do: func(ctx context.Context) error {
+		return p.onceVisible(ctx, func(ctx context.Context) error {
+			// The SDK adds a client token.
+			out, err := p.session.EC2.CreateRouteTable(ctx, &ec2.CreateRouteTableInput{VpcId: p.vpcID, TagSpecifications: specify(types.ResourceTypeRouteTable, tags)})
+			if err == nil {
+				*id = *out.RouteTable.RouteTableId
+			}
+			return err
+		})
+	}}
+}
+
+// planRoute points a table's default route at whichever of gatewayID and natID is given.
+func (p *planner) planRoute(table string, tableID *string, current *types.Route, gatewayID, natID *string) converge.Plan {
+	target := cmp.Or(gatewayID, natID)
+	step := converge.Step{Verb: "set the default route of", Resource: table, After: converge.Fields{anywhere: target}}
+	if current == nil {
+		input := &ec2.CreateRouteInput{RouteTableId: tableID, DestinationCidrBlock: new(anywhere), GatewayId: gatewayID, NatGatewayId: natID}
+		step.Do = send(p.network, p.session.EC2.CreateRoute, input, "RouteAlreadyExists")
+		return converge.Plan{step}
+	}
+	before := cmp.Or(current.NatGatewayId, current.GatewayId, current.TransitGatewayId, current.NetworkInterfaceId, current.VpcPeeringConnectionId)
+	if aws.ToString(before) == *target {
+		return nil
+	}
+	input := &ec2.ReplaceRouteInput{RouteTableId: tableID, DestinationCidrBlock: new(anywhere), GatewayId: gatewayID, NatGatewayId: natID}
+	step.Before, step.Do = converge.Fields{anywhere: before}, send(p.network, p.session.EC2.ReplaceRoute, input)
+	return converge.Plan{step}
+}
+
+func (p *planner) planAssociation(subnet Subnet) {
+	subnetID, tableID := p.subnetIDs[subnet.CIDR], p.tableIDs[subnet.tablePart()]
+	step := converge.Step{
+		Verb: "associate route table " + subnet.tablePart() + " with", Resource: subnet.String(), After: converge.Fields{"route_table": tableID},
+		Do: send(p.network, p.session.EC2.AssociateRouteTable, &ec2.AssociateRouteTableInput{RouteTableId: tableID, SubnetId: subnetID}, "Resource.AlreadyAssociated"),
+	}
+	for _, table := range p.found.tables {
+		current := first(table.Associations, func(association types.RouteTableAssociation) bool {
+			return aws.ToString(association.SubnetId) == *subnetID
+		})
+		if current == nil {
+			continue
+		}
+		if *table.RouteTableId == *tableID {
+			return
+		}
+		// A replaced association gets a new id, so a call that is sent twice does not find the old one.
+		input := &ec2.ReplaceRouteTableAssociationInput{AssociationId: current.RouteTableAssociationId, RouteTableId: tableID}
+		step.Before = converge.Fields{"route_table": table.RouteTableId}
+		step.Do = send(p.network, p.session.EC2.ReplaceRouteTableAssociation, input, "InvalidAssociationID.NotFound")
+	}
+	p.links.add(step)
+}

@@ -1,0 +1,97 @@
+package network
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+)
+
+const (
+	// listingLag is how long a resource whose creation went unanswered is looked for before it is created again.
+	listingLag     = 5 * time.Second
+	createAttempts = 5
+)
+
+// onceVisible repeats a call that names a resource too new for EC2 to know everywhere.
+func (n network) onceVisible(ctx context.Context, call func(context.Context) error) error {
+	return n.session.Retry(ctx, "EC2 to know a new part of "+n.String(), propagation, cloud.IsNotFound, call)
+}
+
+// A call is a method of the EC2 client.
+type call[In, Out any] func(context.Context, *In, ...func(*ec2.Options)) (*Out, error)
+
+// send is the Do of a step that is one call. done lists the codes with which EC2 answers it when it is sent twice.
+func send[In, Out any](n network, method call[In, Out], input *In, done ...string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		return n.onceVisible(ctx, func(ctx context.Context) error {
+			if _, err := method(ctx, input); !cloud.HasCode(err, done...) {
+				return err
+			}
+			return nil
+		})
+	}
+}
+
+// deletion is a step that deletes a resource once EC2 has noticed that what depended on it is gone.
+func deletion[In, Out any](n network, resource string, id *string, method call[In, Out], input *In) converge.Step {
+	return converge.Step{Verb: "delete", Resource: resource, Before: converge.Fields{"id": id}, Do: func(ctx context.Context) error {
+		return n.session.Retry(ctx, "AWS to release "+resource, min(propagation, n.options.WaitTimeout), stillHeld, func(ctx context.Context) error {
+			_, err := method(ctx, input)
+			return cloud.IgnoreNotFound(err)
+		})
+	}}
+}
+
+// stillHeld includes AuthFailure, which is EC2's answer to releasing an address that a NAT gateway has not let go.
+func stillHeld(err error) bool {
+	return cloud.IsInUse(err) || cloud.Says(err, "AuthFailure", "permission to access the specified resource")
+}
+
+// createOnce is the Do of a create that takes no client token, and stores the new id. The SDK would answer a lost
+// reply by making a twin, so it may repeat only throttled calls; after any other doubt we look before trying again.
+func createOnce[In, Out any](n network, id *string, method call[In, Out], input *In, made func(*Out) *string, look func(*found) *string) func(context.Context) error {
+	retryer := n.session.EC2.Options().Retryer
+	attempt := func(ctx context.Context) error {
+		out, err := method(ctx, input, func(options *ec2.Options) { options.Retryer = throttlesOnly{retryer} })
+		if err == nil {
+			*id = *made(out)
+		}
+		return err
+	}
+	return func(ctx context.Context) (err error) {
+		for range createAttempts {
+			err = n.onceVisible(ctx, attempt)
+			if err == nil || !retryer.IsErrorRetryable(err) && !cloud.HasCode(err, "InvalidSubnet.Conflict", "InvalidGroup.Duplicate") {
+				return err
+			}
+			if lookErr := n.awaitListed(ctx, id, look); !errors.Is(lookErr, converge.ErrTimeout) {
+				return lookErr
+			}
+		}
+		return err
+	}
+}
+
+func (n network) awaitListed(ctx context.Context, id *string, look func(*found) *string) error {
+	return n.session.Wait(ctx, "a sign that an unanswered call took effect", listingLag, func(ctx context.Context) (string, bool, error) {
+		found, err := findParts(ctx, n.session, n.options.ClusterName)
+		if err != nil || look(found) == nil {
+			return "none yet", false, err
+		}
+		*id = *look(found)
+		return "", true, nil
+	})
+}
+
+type throttlesOnly struct{ aws.Retryer }
+
+func (throttlesOnly) IsErrorRetryable(err error) bool {
+	return retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err).Bool()
+}
