@@ -38,6 +38,9 @@ func (f *Front) OpenAccount(id string, settings world.Settings) (Account, error)
 	}
 	settings.Region = cmp.Or(settings.Region, DefaultRegion)
 	scope := world.Scope{Account: id, Region: settings.Region}
+	if _, err := f.backend.Query(scope, moto.EC2, "DescribeAvailabilityZones", nil); err != nil {
+		return Account{}, fmt.Errorf("opening an account in the region %q, which moto may not know: %w", scope.Region, err)
+	}
 	// moto cannot forget an account, so this also refuses an id that has been used before.
 	created, err := f.backend.Query(scope, moto.IAM, "CreateUser", wire.Params("UserName", "operator"))
 	if err != nil {

@@ -9,11 +9,17 @@ import logging
 import sys
 import traceback
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
+from moto.core import responses
+from moto.core.utils import method_names_from_class
 from moto.ec2.models.security_groups import SecurityGroupBackend, SecurityGroupRule
 from moto.iam.models import IAMBackend
-from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
+from moto.moto_server.werkzeug_app import (
+    DomainDispatcherApplication,
+    create_backend_app,
+)
 from werkzeug.serving import make_server
 
 dispatch = DomainDispatcherApplication(create_backend_app)
@@ -36,10 +42,19 @@ def peer(rule: SecurityGroupRule) -> dict[str, str]:
 def identity(rule: SecurityGroupRule) -> tuple[object, ...]:
     """What makes two rules the same on AWS. moto also compares the descriptions of rules that cite a group."""
     ports = None if rule.ip_protocol == "-1" else (rule.from_port, rule.to_port)
-    return rule.ip_protocol, ports, rule.cidr_ipv4, rule.cidr_ipv6, rule.prefix_list_id, rule.source_group.get("GroupId")
+    return (
+        rule.ip_protocol,
+        ports,
+        rule.cidr_ipv4,
+        rule.cidr_ipv6,
+        rule.prefix_list_id,
+        rule.source_group.get("GroupId"),
+    )
 
 
-def update_description(_: SecurityGroupBackend, given: SecurityGroupRule, rule: SecurityGroupRule) -> None:
+def update_description(
+    _: SecurityGroupBackend, given: SecurityGroupRule, rule: SecurityGroupRule
+) -> None:
     """An omitted description removes the old one, as on AWS."""
     peer(rule).pop("Description", None)
     if given.description:
@@ -59,9 +74,20 @@ def application(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]
 
 for owner, name, replacement in [
     (IAMBackend, "_init_aws_policies", shared_aws_policies),
-    (SecurityGroupRule, "__eq__", lambda rule, other: identity(rule) == identity(other)),
-    (SecurityGroupRule, "description", property(lambda rule: peer(rule).get("Description"))),
+    (
+        SecurityGroupRule,
+        "__eq__",
+        lambda rule, other: identity(rule) == identity(other),
+    ),
+    (
+        SecurityGroupRule,
+        "description",
+        property(lambda rule: peer(rule).get("Description")),
+    ),
     (SecurityGroupBackend, "_sg_update_description", update_description),
+    # These two look-ups never change, and took a quarter of each request's time.
+    (dispatch, "get_backend_for_host", cache(dispatch.get_backend_for_host)),
+    (responses, "method_names_from_class", cache(method_names_from_class)),
 ]:
     getattr(owner, name)  # fails at start if another version of moto has renamed it
     setattr(owner, name, replacement)
