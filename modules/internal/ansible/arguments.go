@@ -50,7 +50,7 @@ func parseRequest(content []byte) (request, error) {
 	if len(content) > largestArguments {
 		return request{}, fmt.Errorf("the arguments file is larger than the limit of %d MiB", largestArguments>>20)
 	}
-	value, err := parseJSON(bytes.TrimPrefix(content, []byte("\uFEFF")))
+	value, err := ParseJSON(bytes.TrimPrefix(content, []byte("\uFEFF")))
 	if err != nil {
 		return request{}, fmt.Errorf("the arguments file %w", err)
 	}
@@ -92,9 +92,9 @@ func spreadOptions(arguments map[string]any) error {
 	return nil
 }
 
-// parseJSON keeps numbers as they were written. Its errors complete "the file ...", and quote none of it,
+// ParseJSON keeps numbers as they were written. Its errors complete "the file ...", and quote none of it,
 // since it may hold keys.
-func parseJSON(content []byte) (any, error) {
+func ParseJSON(content []byte) (any, error) {
 	decoder := json.NewDecoder(bytes.NewReader(content))
 	decoder.UseNumber()
 	var value any

@@ -132,7 +132,7 @@ func keyValuePairs(text string) (map[string]any, bool) {
 func fromJSONText(raw any) any {
 	text, _ := raw.(string)
 	if text = strings.TrimSpace(text); strings.HasPrefix(text, "[") || strings.HasPrefix(text, "{") {
-		if value, err := parseJSON([]byte(text)); err == nil {
+		if value, err := ParseJSON([]byte(text)); err == nil {
 			return value
 		}
 	}

@@ -29,7 +29,7 @@ func toPlain(value any) (any, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot encode the result: %w", err)
 	}
-	plain, err := parseJSON(encoded)
+	plain, err := ParseJSON(encoded)
 	if err != nil {
 		return nil, fmt.Errorf("the result %w", err)
 	}

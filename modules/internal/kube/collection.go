@@ -31,14 +31,19 @@ type Collection[T any] struct {
 
 // Objects is the collection of any resource. apiVersion is as in a manifest: "v1", "apps/v1".
 func Objects[T any](client *Client, apiVersion, plural, namespace string) Collection[T] {
-	root := path.Join("/apis", apiVersion)
-	if apiVersion == "v1" {
-		root = "/api/v1"
-	}
+	root := GroupPath(apiVersion)
 	if namespace != AllNamespaces {
 		root = path.Join(root, "namespaces", url.PathEscape(namespace))
 	}
 	return Collection[T]{client: client, plural: plural, path: path.Join(root, plural)}
+}
+
+// GroupPath is where an API group's resources are listed.
+func GroupPath(apiVersion string) string {
+	if apiVersion == "v1" {
+		return "/api/v1"
+	}
+	return path.Join("/apis", apiVersion)
 }
 
 // Nodes is the cluster's nodes.
