@@ -23,6 +23,7 @@ linters:
     staticcheck:
       # ST1005: errors here are sentences for an operator, and many start with a name such as AWS or Windows.
       checks: [all, -ST1005]
+      dot-import-whitelist: [github.com/windlass-eks/windlass/tests/harness]
   exclusions:
     presets: [std-error-handling]
 formatters:

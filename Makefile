@@ -2,12 +2,15 @@
 export CGO_ENABLED := 0
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
+BINARY := bin/windlass-$(shell go env GOOS)-$(shell go env GOARCH)
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 TOOLS := .tools/.installed
+GENERATED := library meta plugins roles/eks/meta
 
-BINARY := bin/windlass-$(shell go env GOOS)-$(shell go env GOARCH)
+# Tests mostly wait, so more of them run at once than there are cores.
+GO_TEST := bin/sandbox run -- go test -count=1 -parallel=6
 
-.PHONY: build generate tools sandbox
+.PHONY: build generate tools sandbox demo test test-full lint
 
 build:
 	go build -ldflags='-s -w' -o $(BINARY) ./modules
@@ -29,3 +32,28 @@ $(TOOLS): environment.yml
 
 sandbox: $(TOOLS)
 	go build -ldflags='-s -w' -o bin/sandbox ./sandbox
+
+demo: build sandbox
+	bin/sandbox run -- sh tests/demo.sh
+
+test: build sandbox
+	$(GO_TEST) -timeout=40m ./...
+
+# Adds the long sweeps, and the race detector, which needs cgo.
+test-full: build sandbox
+	$(GO_TEST) -timeout=6h -tags=full ./...
+	CGO_ENABLED=1 bin/sandbox run -- go test -race ./modules/... ./sandbox/...
+
+lint: build $(TOOLS)
+	go vet -tags=full ./...
+	golangci-lint run --build-tags=full ./...
+	ruff check plugins/plugin_utils
+	ruff format --check plugins/plugin_utils
+	mypy plugins/plugin_utils
+	ansible-lint --offline
+	cfn-lint --non-zero-exit-code warning --template $$(find modules -path '*testdata*' -name '*.json')
+	@scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && $(BINARY) generate "$$scratch" && cd "$$scratch" && \
+		find $(GENERATED) ! -type d | while read -r file; do \
+			if [ -L "$$file" ]; then [ "$$(readlink "$$file")" = "$$(readlink "$(CURDIR)/$$file")" ]; else cmp -s "$$file" "$(CURDIR)/$$file"; fi || \
+				{ echo "$$file is out of date: run make generate"; exit 1; }; \
+		done

@@ -2,6 +2,8 @@
 ---
 action_groups:
   aws:
+    - eks_manifest
+    - eks_kubeconfig
     - eks_drain
     - eks_iam_role
     - eks_network

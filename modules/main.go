@@ -16,10 +16,14 @@ import (
 	"github.com/windlass-eks/windlass/modules/iamrole"
 	"github.com/windlass-eks/windlass/modules/internal/ansible"
 	"github.com/windlass-eks/windlass/modules/internal/layout"
+	"github.com/windlass-eks/windlass/modules/kubeconfig"
+	"github.com/windlass-eks/windlass/modules/manifest"
 	"github.com/windlass-eks/windlass/modules/network"
 )
 
 var modules = []ansible.Module{
+	manifest.Module,
+	kubeconfig.Module,
 	drain.Module,
 	iamrole.Module,
 	network.Module,
@@ -48,6 +52,8 @@ func dispatch(ctx context.Context, command string, args []string) int {
 			return 0
 		}
 		return 1
+	case command == "token":
+		return exitStatus(kubeconfig.PrintToken(ctx, args, os.Stdout))
 	case command == "generate" && len(args) == 1:
 		return exitStatus(layout.Generate(args[0], modules))
 	case len(args) > 0:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
@@ -122,6 +123,22 @@ func (r role) instanceProfiles(ctx context.Context) ([]string, error) {
 		return nil, fmt.Errorf("listing the instance profiles of %s: %w", r, err)
 	}
 	return names, nil
+}
+
+// checkPoliciesExist finds a misspelt policy before the role is made. One of the user's own may, in check mode,
+// be what an earlier task would create.
+func (r role) checkPoliciesExist(ctx context.Context, current *found) error {
+	var attached []string
+	if current != nil {
+		attached = current.attached
+	}
+	return converge.Each(converge.Missing(r.policyARNs(r.wanted.ManagedPolicies...), attached), func(arn string) error {
+		_, err := r.session.IAM.GetPolicy(ctx, &iam.GetPolicyInput{PolicyArn: &arn})
+		if cloud.IsNotFound(err) && (!r.session.CheckMode() || strings.Contains(arn, ":iam::aws:")) {
+			return fmt.Errorf("managed_policies: policy %s does not exist; if it has a path, give that too, as in service-role/NAME", arn)
+		}
+		return nil // attaching it will tell, if IAM would not
+	})
 }
 
 // arn is known before the role exists, which lets later tasks tell roles apart in check mode.

@@ -137,7 +137,7 @@ func (o *Options) Run(ctx context.Context, session *cloud.Session) (ansible.Valu
 		return nil, NameTaken(role.name)
 	}
 	plan, err := role.plan(found)
-	if err != nil {
+	if err = errors.Join(err, role.checkPoliciesExist(ctx, found)); err != nil {
 		return nil, err
 	}
 	if values["arn"], err = role.arn(ctx, found); err != nil {

@@ -25,6 +25,9 @@ func (r role) plan(current *found) (converge.Plan, error) {
 	if path := aws.ToString(current.Path); r.wanted.Path != "" && r.wanted.Path != path {
 		return nil, converge.Refuse(r.String(), "path", path, r.wanted.Path, "IAM cannot move a role; keep the path, or make a role of another name")
 	}
+	if owner := tagsOf(current.Tags)[cloud.TagCluster]; owner != "" && owner != r.wanted.ClusterName {
+		return nil, converge.Refuse(r.String(), "cluster_name", owner, r.wanted.ClusterName, "the role goes when its cluster does, so make one of another name")
+	}
 	return slices.Concat(r.planTrust(current.trust), r.planBoundary(current), r.planTags(current),
 		r.planManaged(current.attached), r.planInline(current.inline)), nil
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/aws/smithy-go"
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
 // patience is generous because the machine may be heavily loaded; a passing test never waits it out.
@@ -40,4 +42,12 @@ func ErrorCode(err error) string {
 		return err.Error()
 	}
 	return ""
+}
+
+// Equal fails the test, and goes on, unless got is what was wanted. An empty list or map equals a nil one.
+func Equal[T any](t testing.TB, want, got T) {
+	t.Helper()
+	if difference := cmp.Diff(want, got, cmpopts.EquateEmpty()); difference != "" {
+		t.Errorf("-want +got:\n%s", difference)
+	}
 }

@@ -32,6 +32,14 @@ type Result struct {
 	Progress        string
 }
 
+// Strings reads a list of the result.
+func (r Result) Strings(path string) (values []string) {
+	for _, value := range r.Get(path).Array() {
+		values = append(values, value.String())
+	}
+	return values
+}
+
 // Root is the checkout's directory.
 func Root() string {
 	_, file, _, _ := runtime.Caller(0)

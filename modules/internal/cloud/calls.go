@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"math/rand/v2"
 	"net/http"
@@ -38,7 +39,7 @@ func newRetryer() aws.Retryer {
 }
 
 func backoff(attempt int, err error) (time.Duration, error) {
-	if attempt >= attemptsToConnect && unreachable(err) {
+	if attempt >= attemptsToConnect && unreachable(err) || errors.As(err, new(*tls.CertificateVerificationError)) {
 		return 0, err
 	}
 	ceiling := min(firstBackoff<<(attempt-1), longestBackoff)
