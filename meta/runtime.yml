@@ -2,9 +2,10 @@
 ---
 action_groups:
   aws:
-    - eks_manifest
-    - eks_kubeconfig
+    - eks_aws_auth
     - eks_drain
     - eks_iam_role
+    - eks_kubeconfig
+    - eks_manifest
     - eks_network
 requires_ansible: '>=2.14.0'

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/windlass-eks/windlass/modules/awsauth"
 	"github.com/windlass-eks/windlass/modules/drain"
 	"github.com/windlass-eks/windlass/modules/iamrole"
 	"github.com/windlass-eks/windlass/modules/internal/ansible"
@@ -22,10 +23,11 @@ import (
 )
 
 var modules = []ansible.Module{
-	manifest.Module,
-	kubeconfig.Module,
+	awsauth.Module,
 	drain.Module,
 	iamrole.Module,
+	kubeconfig.Module,
+	manifest.Module,
 	network.Module,
 }
 

@@ -1,0 +1,212 @@
+package awsauth
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
+
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+)
+
+// A NodeOS is the kind of node that a role is admitted as.
+type NodeOS string
+
+// The kinds of node.
+const (
+	Linux   NodeOS = "linux"
+	Windows NodeOS = "windows"
+)
+
+const (
+	nodeUsername = "system:node:{{EC2PrivateDNSName}}"
+	nodesGroup   = "system:nodes"
+	fargateGroup = "system:node-proxier"
+	mastersGroup = "system:masters"
+
+	// WindowsGroup lets kube-proxy on a Windows node read Services. Without it, pods there resolve no name.
+	WindowsGroup = "eks:kube-proxy-windows"
+)
+
+func (os NodeOS) groups() []string {
+	if os == Windows {
+		return []string{"system:bootstrappers", nodesGroup, WindowsGroup}
+	}
+	return []string{"system:bootstrappers", nodesGroup}
+}
+
+func (os NodeOS) entry(roleARN string) entry {
+	if os == Windows {
+		return entry{row: row{ARN: roleARN}, Type: typeWindows}
+	}
+	return entry{row: row{ARN: roleARN}, Type: typeLinux}
+}
+
+func (r *row) isNode() bool {
+	return r != nil && (strings.HasPrefix(r.Username, "system:node:") || slices.Contains(r.Groups, nodesGroup))
+}
+
+func (r *row) nodeOS() NodeOS {
+	switch {
+	case r == nil || !slices.Contains(r.Groups, nodesGroup):
+		return ""
+	case slices.Contains(r.Groups, WindowsGroup):
+		return Windows
+	}
+	return Linux
+}
+
+func (e *entry) nodeOS() NodeOS {
+	if e == nil {
+		return ""
+	}
+	return map[string]NodeOS{typeLinux: Linux, typeWindows: Windows}[e.Type]
+}
+
+// putNode only adds groups, so that it never takes from nodes which share the role what they need.
+func (m *authMap) putNode(roleARN string, os NodeOS) error {
+	wanted := row{ARN: roleARN, Username: nodeUsername, Groups: os.groups()}
+	if found := m.lookup(roleARN); found != nil {
+		if found.Username != nodeUsername && (found.Username != "" || len(found.Groups) > 0 && !found.isNode()) {
+			return converge.Refuse("role "+roleARN+" in "+configMapTitle, "its username", found.Username, nodeUsername,
+				"the role is mapped as something other than an EC2 node; give the nodes a role of their own, or remove the row")
+		}
+		wanted.Groups = append(slices.Clone(found.Groups), converge.Missing(wanted.Groups, found.Groups)...)
+	}
+	return m.put(wanted)
+}
+
+// PlanNode admits a role's instances as nodes. It needs the Kubernetes API only in mode CONFIG_MAP.
+func (a *Access) PlanNode(ctx context.Context, roleARN string, os NodeOS) (converge.Plan, error) {
+	if a.hasEntries() {
+		found, err := a.findEntry(ctx, roleARN)
+		if err != nil {
+			return nil, err
+		}
+		return a.planEntry(found, os.entry(roleARN))
+	}
+	_, found, err := a.readConfigMap(ctx)
+	if err != nil {
+		return nil, err
+	}
+	verb := fmt.Sprintf("map role %s as %s nodes in", cloud.NameInARN(roleARN), os)
+	return a.planEdit(verb, found, func(m *authMap) error { return m.putNode(roleARN, os) }, nil)
+}
+
+// PlanNodeCorrection is PlanNode, except that it replaces an entry for the other OS, such as EKS makes for a
+// custom Windows image. It refuses if instances of that other OS use the role.
+func (a *Access) PlanNodeCorrection(ctx context.Context, roleARN string, os NodeOS) (converge.Plan, error) {
+	if !a.hasEntries() {
+		return a.PlanNode(ctx, roleARN, os)
+	}
+	found, err := a.findEntry(ctx, roleARN)
+	if err != nil {
+		return nil, err
+	}
+	other := found.nodeOS()
+	if other == "" || other == os {
+		return a.planEntry(found, os.entry(roleARN))
+	}
+	live, err := a.Instances(ctx, roleARN)
+	if err != nil {
+		return nil, err
+	}
+	if len(live[other]) > 0 {
+		return nil, converge.Refuse(found.String(), "its type", found.Type, os.entry(roleARN).Type,
+			fmt.Sprintf("%s nodes use it (%s); give the %s nodes a role of their own", other, strings.Join(live[other], ", "), os))
+	}
+	removal := a.deleteEntry(*found)
+	removal.Wait = func(ctx context.Context) error {
+		return a.session.Wait(ctx, found.String()+" to be gone", propagation, func(ctx context.Context) (string, bool, error) {
+			left, err := a.findEntry(ctx, roleARN)
+			return "still listed", left.nodeOS() != other, err
+		})
+	}
+	return converge.Plan{removal, a.createEntry(os.entry(roleARN), true)}, nil
+}
+
+// PlanNodeRemoval undoes PlanNode. The caller must know that no node needs the role; Instances tells.
+// A role that is admitted as anything but a node is left alone.
+func (a *Access) PlanNodeRemoval(ctx context.Context, roleARN string) (converge.Plan, error) {
+	if a.hasEntries() {
+		found, err := a.findEntry(ctx, roleARN)
+		if found.nodeOS() == "" {
+			return nil, err
+		}
+		return converge.Plan{a.deleteEntry(*found)}, nil
+	}
+	_, found, err := a.readConfigMap(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return a.planEdit("remove role "+cloud.NameInARN(roleARN)+" from", found, func(m *authMap) error {
+		return m.remove(mapRoles, func(r row) bool { return SameRole(r.ARN, roleARN) && r.isNode() })
+	}, nil)
+}
+
+// NodeIdentity is the kind of node that a role is admitted as, or "". It looks only where PlanNode writes.
+func (a *Access) NodeIdentity(ctx context.Context, roleARN string) (NodeOS, error) {
+	if a.hasEntries() {
+		found, err := a.findEntry(ctx, roleARN)
+		return found.nodeOS(), err
+	}
+	return a.rowIdentity(ctx, roleARN)
+}
+
+// EffectiveNodeIdentity is NodeIdentity as the cluster sees it: in mode API_AND_CONFIG_MAP, aws-auth admits a role that has no entry.
+func (a *Access) EffectiveNodeIdentity(ctx context.Context, roleARN string) (NodeOS, error) {
+	if a.hasEntries() {
+		if found, err := a.findEntry(ctx, roleARN); found != nil || err != nil || !a.hasConfigMap() {
+			return found.nodeOS(), err
+		}
+	}
+	return a.rowIdentity(ctx, roleARN)
+}
+
+func (a *Access) rowIdentity(ctx context.Context, roleARN string) (NodeOS, error) {
+	_, found, err := a.readConfigMap(ctx)
+	if err != nil {
+		return "", err
+	}
+	return found.lookup(roleARN).nodeOS(), nil
+}
+
+// Instances lists the ids of the cluster's instances that hold a role and have not terminated.
+func (a *Access) Instances(ctx context.Context, roleARN string) (map[NodeOS][]string, error) {
+	if a.unborn || roleARN == converge.Unknown {
+		return nil, nil
+	}
+	profilePages := iam.NewListInstanceProfilesForRolePaginator(a.session.IAM, &iam.ListInstanceProfilesForRoleInput{RoleName: aws.String(cloud.NameInARN(roleARN))})
+	profiles, err := cloud.AllPages(ctx, profilePages, func(page *iam.ListInstanceProfilesForRoleOutput) []iamtypes.InstanceProfile {
+		return page.InstanceProfiles
+	})
+	if cloud.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("looking for the instances of role %s: %w", roleARN, err)
+	}
+	if len(profiles) == 0 {
+		return nil, nil
+	}
+	instances, err := a.session.ClusterInstances(ctx, a.cluster)
+	if err != nil {
+		return nil, err
+	}
+	live := map[NodeOS][]string{}
+	for _, instance := range instances {
+		if held := instance.IamInstanceProfile; held != nil &&
+			slices.ContainsFunc(profiles, func(profile iamtypes.InstanceProfile) bool {
+				return aws.ToString(profile.Arn) == aws.ToString(held.Arn)
+			}) {
+			os := Linux
+			if cloud.RunsWindows(instance) {
+				os = Windows
+			}
+			live[os] = append(live[os], aws.ToString(instance.InstanceId))
+		}
+	}
+	return live, nil
+}

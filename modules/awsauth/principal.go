@@ -1,0 +1,68 @@
+package awsauth
+
+import (
+	"context"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+)
+
+// A principal is an ARN in the form by which the authenticator matches it: lower case, and for a role or
+// one of its sessions, the role's ARN without a path.
+type principal string
+
+func principalOf(arn string) principal {
+	if prefix, session, ok := strings.Cut(arn, ":assumed-role/"); ok {
+		role, _, _ := strings.Cut(session, "/")
+		arn = strings.Replace(prefix, ":sts:", ":iam:", 1) + ":role/" + role
+	}
+	return principal(strings.ToLower(withoutPath(arn)))
+}
+
+// SameRole tells whether two ARNs are one identity to a cluster, which ignores a role's path and letter case.
+func SameRole(a, b string) bool { return principalOf(a) == principalOf(b) }
+
+// withoutPath is a role's ARN as aws-auth needs it: a session's ARN holds no path, so one with a path never matches.
+func withoutPath(arn string) string {
+	if prefix, _, ok := strings.Cut(arn, ":role/"); ok {
+		return prefix + ":role/" + cloud.NameInARN(arn)
+	}
+	return arn
+}
+
+func isRole(arn string) bool { return strings.Contains(arn, ":role/") }
+
+func isServiceLinked(arn string) bool {
+	return isRole(arn) && strings.HasPrefix(strings.ToLower(cloud.NameInARN(arn)), "awsservicerolefor")
+}
+
+func accountOf(arn string) string {
+	if fields := strings.Split(arn, ":"); len(fields) > 4 {
+		return fields[4]
+	}
+	return ""
+}
+
+// fullARN is an identity's ARN with its path, which an access entry needs. Only IAM knows that, and only in our own account.
+func (a *Access) fullARN(ctx context.Context, arn string) (string, error) {
+	caller, err := a.session.Caller(ctx)
+	if err != nil || caller.Account != accountOf(arn) || !strings.Contains(arn, "/") {
+		return arn, err
+	}
+	name := cloud.NameInARN(arn)
+	if isRole(arn) {
+		out, err := a.session.IAM.GetRole(ctx, &iam.GetRoleInput{RoleName: &name})
+		if err != nil {
+			return arn, err
+		}
+		return aws.ToString(out.Role.Arn), nil
+	}
+	out, err := a.session.IAM.GetUser(ctx, &iam.GetUserInput{UserName: &name})
+	if err != nil {
+		return arn, err
+	}
+	return aws.ToString(out.User.Arn), nil
+}
