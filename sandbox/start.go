@@ -13,6 +13,7 @@ import (
 	"github.com/windlass-eks/windlass/sandbox/internal/autoscaling"
 	"github.com/windlass-eks/windlass/sandbox/internal/cloudformation"
 	"github.com/windlass-eks/windlass/sandbox/internal/ec2"
+	"github.com/windlass-eks/windlass/sandbox/internal/eks"
 	"github.com/windlass-eks/windlass/sandbox/internal/elb"
 	"github.com/windlass-eks/windlass/sandbox/internal/front"
 	"github.com/windlass-eks/windlass/sandbox/internal/identity"
@@ -35,6 +36,7 @@ func services(w *world.World, backend *moto.Server) []world.Service {
 		autoscaling.New(w),
 		cloudformation.New(w),
 		ec2.New(w, backend, catalog),
+		eks.New(w),
 		elb.New(w, backend),
 		identity.NewIAM(w, backend),
 		identity.NewSTS(w, backend),

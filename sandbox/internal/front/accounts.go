@@ -50,15 +50,16 @@ func (f *Front) OpenAccount(id string, settings world.Settings) (Account, error)
 		return Account{}, err
 	}
 	user := created.Find("CreateUserResult/User")
+	secret := world.Hex(40)
 	addKey := func(observer bool) string {
 		key := "AKIA" + strings.ToUpper(world.Hex(16))
-		f.world.AddKey(world.Caller{Scope: scope, AccessKey: key, ARN: user.Get("Arn"), UserID: user.Get("UserId"), Observer: observer})
+		f.world.AddKey(world.Caller{Scope: scope, AccessKey: key, SecretKey: secret, ARN: user.Get("Arn"), UserID: user.Get("UserId"), Observer: observer})
 		return key
 	}
 	return Account{
 		ID: id, Region: scope.Region, CallerARN: user.Get("Arn"),
-		AccessKey: addKey(false), SecretKey: world.Hex(40),
-		ObserverAccessKey: addKey(true), ObserverSecretKey: world.Hex(40),
+		AccessKey: addKey(false), SecretKey: secret,
+		ObserverAccessKey: addKey(true), ObserverSecretKey: secret,
 	}, nil
 }
 

@@ -124,7 +124,7 @@ func (s iam) addKey(scope world.Scope, key *wire.Node) error {
 		return err
 	}
 	user := reply.Find("GetUserResult/User")
-	s.world.AddKey(world.Caller{Scope: scope, AccessKey: key.Get("AccessKeyId"), ARN: user.Get("Arn"), UserID: user.Get("UserId")})
+	s.world.AddKey(world.Caller{Scope: scope, AccessKey: key.Get("AccessKeyId"), SecretKey: key.Get("SecretAccessKey"), ARN: user.Get("Arn"), UserID: user.Get("UserId")})
 	return nil
 }
 

@@ -63,6 +63,7 @@ func (s sts) assumeRole(r *wire.Request, in *sdk.AssumeRoleInput) (*sdk.AssumeRo
 	assumed := world.Caller{
 		Scope:     scope,
 		AccessKey: "ASIA" + strings.ToUpper(world.Hex(16)),
+		SecretKey: world.Hex(40),
 		ARN:       scope.GlobalARN("sts", "assumed-role/"+lastSegment(arn)+"/"+session),
 		UserID:    role.Get("RoleId") + ":" + session,
 	}
@@ -74,7 +75,7 @@ func (s sts) assumeRole(r *wire.Request, in *sdk.AssumeRoleInput) (*sdk.AssumeRo
 	return &sdk.AssumeRoleOutput{
 		AssumedRoleUser: &types.AssumedRoleUser{Arn: &assumed.ARN, AssumedRoleId: &assumed.UserID},
 		Credentials: &types.Credentials{
-			AccessKeyId: &assumed.AccessKey, SecretAccessKey: new(world.Hex(40)), SessionToken: new(world.Hex(120)),
+			AccessKeyId: &assumed.AccessKey, SecretAccessKey: &assumed.SecretKey, SessionToken: new(world.Hex(120)),
 			Expiration: new(time.Now().Add(life)),
 		},
 	}, nil

@@ -39,6 +39,7 @@ func (s Scope) GlobalARN(service, resource string) string {
 type Caller struct {
 	Scope
 	AccessKey string
+	SecretKey string // checked only in Kubernetes tokens, whose signature is all that names their cluster
 	ARN       string // as GetCallerIdentity gives it: a user's, or an assumed role's session
 	UserID    string
 	Observer  bool // not logged, faulted, lagged or paged

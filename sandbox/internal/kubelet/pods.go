@@ -1,0 +1,142 @@
+package kubelet
+
+import (
+	"context"
+	"errors"
+	"hash/fnv"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// sandboxes are the pods that have their network, and so are starting or running.
+type sandboxes map[types.UID]sandbox
+
+type sandbox struct {
+	node    string
+	readyAt time.Time
+}
+
+func (s sandboxes) on(node string) (count int64) {
+	for _, sandbox := range s {
+		if sandbox.node == node {
+			count++
+		}
+	}
+	return count
+}
+
+func (f *Fleet) reconcilePods(ctx context.Context, members map[string]member, ipam ipam) error {
+	pods, err := f.pods.List(labels.Everything())
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(f.sandboxes, func(uid types.UID, _ sandbox) bool {
+		return !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.UID == uid })
+	})
+	var failures []error
+	for _, pod := range pods {
+		switch m, ours := members[pod.Spec.NodeName]; {
+		case !ours || m.cutOff && !m.gone:
+		case m.gone || pod.DeletionTimestamp != nil:
+			failures = append(failures, ignoreStale(f.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
+				GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID)),
+			})))
+		case pod.Status.Phase == corev1.PodPending || pod.Status.Phase == corev1.PodRunning:
+			failures = append(failures, ignoreStale(f.runPod(ctx, pod, m.Machine, ipam)))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func (f *Fleet) runPod(ctx context.Context, pod *corev1.Pod, m Machine, ipam ipam) error {
+	if _, started := f.sandboxes[pod.UID]; !started && f.getsNetwork(pod, m, ipam) {
+		readyAt := time.Now()
+		if pod.Namespace != metav1.NamespaceSystem {
+			readyAt = readyAt.Add(f.podStart(m.windows()))
+		}
+		f.sandboxes[pod.UID] = sandbox{node: m.Name, readyAt: readyAt}
+	}
+	sandbox, started := f.sandboxes[pod.UID]
+	ready := started && !time.Now().Before(sandbox.readyAt)
+	if started && !ready {
+		f.lookAgainAt(sandbox.readyAt)
+	}
+	if pod.Status.StartTime != nil && ready == podIsReady(pod) {
+		return nil
+	}
+	pod = pod.DeepCopy()
+	setStatus(pod, m, ready)
+	if _, err := f.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, pod, metav1.UpdateOptions{}); err != nil || started {
+		return err
+	}
+	_, err := f.client.CoreV1().Events(pod.Namespace).Create(ctx, &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{GenerateName: pod.Name + "."},
+		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
+		Type:           corev1.EventTypeWarning, Reason: "FailedCreatePodSandBox", Count: 1, LastTimestamp: metav1.Now(),
+		Message: "Failed to create pod sandbox: failed to set up the network: the pod has no address from the VPC CNI",
+	}, metav1.CreateOptions{})
+	return err
+}
+
+func (f *Fleet) getsNetwork(pod *corev1.Pod, m Machine, ipam ipam) bool {
+	switch {
+	case pod.Spec.HostNetwork:
+		return true
+	case m.NeverReady:
+		return false
+	case m.windows():
+		return pod.Spec.NodeSelector[corev1.LabelOSStable] == "windows" && f.sandboxes.on(m.Name) < ipam.addresses(m)
+	default:
+		return true
+	}
+}
+
+func podIsReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
+		return condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
+	})
+}
+
+func setStatus(pod *corev1.Pod, m Machine, ready bool) {
+	now, status := metav1.Now(), &pod.Status
+	readiness, state := corev1.ConditionFalse, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}}
+	if ready {
+		readiness, state = corev1.ConditionTrue, corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: now}}
+		status.Phase, status.PodIP = corev1.PodRunning, podAddress(pod, m)
+	}
+	if status.StartTime == nil {
+		status.StartTime = &now
+	}
+	status.HostIP = m.PrivateIP
+	status.Conditions = []corev1.PodCondition{
+		{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: *status.StartTime},
+		{Type: corev1.PodInitialized, Status: corev1.ConditionTrue, LastTransitionTime: *status.StartTime},
+		{Type: corev1.ContainersReady, Status: readiness, LastTransitionTime: now},
+		{Type: corev1.PodReady, Status: readiness, LastTransitionTime: now},
+	}
+	status.ContainerStatuses = nil
+	for _, container := range pod.Spec.Containers {
+		status.ContainerStatuses = append(status.ContainerStatuses,
+			corev1.ContainerStatus{Name: container.Name, Image: container.Image, Ready: ready, Started: &ready, State: state})
+	}
+}
+
+// podAddress makes up an address beside the node's. Nothing listens there.
+func podAddress(pod *corev1.Pod, m Machine) string {
+	host, err := netip.ParseAddr(m.PrivateIP)
+	if err != nil || pod.Spec.HostNetwork {
+		return m.PrivateIP
+	}
+	hash := fnv.New32a()
+	hash.Write([]byte(pod.UID))
+	octets := host.As4()
+	octets[3] = byte(4 + hash.Sum32()%250)
+	return netip.AddrFrom4(octets).String()
+}
