@@ -176,6 +176,7 @@ func (c *cluster) build(start time.Time, defaultAddons, doomed bool) {
 			c.Status, c.Endpoint, c.CertificateAuthority.Data = types.ClusterStatusActive, &c.plane.Endpoint, &c.authority
 			c.Identity = &types.Identity{Oidc: &types.OIDC{Issuer: new(c.issuer())}}
 			go c.watcher.Run(c.lifetime)
+			c.watcher.Wake()
 		}
 	})
 }
