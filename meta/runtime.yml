@@ -2,10 +2,13 @@
 ---
 action_groups:
   aws:
+    - eks_addon
+    - eks_addon_set
     - eks_aws_auth
     - eks_drain
     - eks_iam_role
     - eks_kubeconfig
     - eks_manifest
     - eks_network
+    - eks_windows_enable
 requires_ansible: '>=2.14.0'

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/windlass-eks/windlass/modules/addon"
 	"github.com/windlass-eks/windlass/modules/awsauth"
 	"github.com/windlass-eks/windlass/modules/drain"
 	"github.com/windlass-eks/windlass/modules/iamrole"
@@ -20,15 +21,19 @@ import (
 	"github.com/windlass-eks/windlass/modules/kubeconfig"
 	"github.com/windlass-eks/windlass/modules/manifest"
 	"github.com/windlass-eks/windlass/modules/network"
+	"github.com/windlass-eks/windlass/modules/windows"
 )
 
 var modules = []ansible.Module{
+	addon.Module,
+	addon.SetModule,
 	awsauth.Module,
 	drain.Module,
 	iamrole.Module,
 	kubeconfig.Module,
 	manifest.Module,
 	network.Module,
+	windows.Module,
 }
 
 const usage = `usage: MODULE ARGUMENTS.json           run the module that this file is named after

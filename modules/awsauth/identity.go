@@ -36,7 +36,7 @@ func (i *Identity) Declare() []ansible.Option {
 		ansible.Bind("groups", &i.Groups, ansible.SetOf(ansible.String),
 			"All its Kubernetes groups. In an access entry C(system:masters) stands for AmazonEKSClusterAdminPolicy, which a list without it revokes."),
 		ansible.Bind("node", &i.Node, ansible.Choice(Linux, Windows), "Admits the role's instances as nodes, with the username and groups that those need."),
-		ansible.Bind("policies", &i.Policies, ansible.ListOf(ansible.Shorthand(ansible.Dict[Policy](), "name")), "All its access policies. Only an access entry can hold these."),
+		ansible.Bind("policies", &i.Policies, ansible.ListOf(ansible.Dict[Policy]().Shorthand("name")), "All its access policies. Only an access entry can hold these."),
 	}
 }
 

@@ -71,7 +71,7 @@ type Options struct {
 
 // Declare implements ansible.Declarer.
 func (o *Options) Declare() []ansible.Option {
-	identities := ansible.ListOf(ansible.Shorthand(ansible.Dict[Identity](), "arn"))
+	identities := ansible.ListOf(ansible.Dict[Identity]().Shorthand("arn"))
 	return []ansible.Option{
 		ansible.Bind("cluster_name", &o.ClusterName, cloud.ClusterName, "The cluster.").Required(),
 		ansible.BindState(&o.State, "Whether the identities that are listed may enter."),

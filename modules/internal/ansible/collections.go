@@ -138,13 +138,3 @@ func fromJSONText(raw any) any {
 	}
 	return raw
 }
-
-// Shorthand is a dictionary for which a bare string may stand, as the value of one key.
-func Shorthand[T any](dict Kind[T], key string) Kind[T] {
-	return Kind[T]{dict.shape, func(at place, raw any) (T, error) {
-		if text, ok := fromJSONText(raw).(string); ok {
-			raw = map[string]any{key: text}
-		}
-		return dict.parse(at, raw)
-	}}
-}

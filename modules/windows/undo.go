@@ -1,0 +1,122 @@
+package windows
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/windlass-eks/windlass/modules/addon"
+	"github.com/windlass-eks/windlass/modules/iamrole"
+	"github.com/windlass-eks/windlass/modules/internal/ansible"
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+	"github.com/windlass-eks/windlass/modules/internal/kube"
+)
+
+func (o *Options) undo(ctx context.Context, session *cloud.Session) (ansible.Values, error) {
+	cluster, err := session.FindCluster(ctx, o.ClusterName)
+	if cluster == nil || !cloud.Usable(cluster) {
+		return nil, err
+	}
+	client, err := kube.ForCluster(session, cluster)
+	if err != nil {
+		return nil, err
+	}
+	s := newSupport(session, cluster, client, o.WaitTimeout)
+	noted, exists, err := s.findRecord(ctx)
+	if !exists || err != nil {
+		return nil, err
+	}
+	remaining, err := s.windowsNodes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// In check mode they may be the very nodes that an earlier task would have removed, so that is no cause for a warning.
+	if len(remaining) > 0 {
+		message := fmt.Sprintf("Left the Windows settings of cluster %s, because Windows nodes remain: %s", s.cluster, strings.Join(remaining, ", "))
+		if !session.CheckMode() {
+			session.Warn("%s", message)
+		}
+		return ansible.Values{"msg": message}, nil
+	}
+	if err := s.find(ctx, o.ManageRole); err != nil {
+		return nil, err
+	}
+	plan, err := s.planUndo(noted, o.ManageRole)
+	if err != nil {
+		return nil, err
+	}
+	return nil, session.Apply(ctx, plan)
+}
+
+// windowsNodes passes over a Node whose instance is gone, which lingers for a moment after its group.
+func (s *support) windowsNodes(ctx context.Context) (names []string, err error) {
+	nodes, err := s.client.Nodes().List(ctx, kube.Selector{Labels: corev1.LabelOSStable + "=windows"})
+	if len(nodes) == 0 {
+		return nil, err
+	}
+	instances, err := s.session.ClusterInstances(ctx, s.cluster)
+	alive := map[string]bool{"": true} // a node that is no instance
+	for _, instance := range instances {
+		alive[aws.ToString(instance.InstanceId)] = instance.State.Name != ec2types.InstanceStateNameShuttingDown
+	}
+	for _, node := range nodes {
+		if alive[kube.InstanceID(&node)] {
+			names = append(names, node.Name)
+		}
+	}
+	return names, err
+}
+
+// planUndo restores each setting that is still as we made it, and deletes the record last.
+func (s *support) planUndo(noted record, manageRole bool) (plan converge.Plan, err error) {
+	if s.cni != nil {
+		if plan, err = addon.PlanConfiguration(s.session, s.cni, noted.restoredConfiguration(s.values), s.timeout); err != nil {
+			return nil, err
+		}
+	}
+	keys, left := map[string]*string{}, len(s.settings)
+	for key, made := range noted.Keys {
+		if equal(entry(s.settings, key), made.After) && !equal(made.Before, made.After) {
+			if keys[key] = made.Before; made.Before == nil {
+				left--
+			}
+		}
+	}
+	if noted.CreatedConfigMap && s.settings != nil && left == 0 {
+		plan = append(plan, s.deleteConfigMap(addon.CNIConfigMap, settingsTitle, s.settings))
+	} else {
+		plan = append(plan, s.planKeys(keys)...)
+	}
+	if noted.AttachedPolicy && s.hasPolicy && manageRole {
+		plan = append(plan, iamrole.Detach(s.session, s.role, s.policyARN()))
+	}
+	return slices.Concat(plan, converge.Plan{s.deleteConfigMap(recordName, recordTitle, nil)}), nil
+}
+
+// restoredConfiguration is the add-on's values without our changes, in their first wording if nothing else has changed.
+func (r record) restoredConfiguration(current addon.Values) string {
+	restored := current.With(nil)
+	for name, made := range r.Values {
+		if fmt.Sprint(current[name]) == fmt.Sprint(made.After) {
+			if restored[name] = made.Before; made.Before == nil {
+				delete(restored, name)
+			}
+		}
+	}
+	if first, err := addon.ParseValues(r.Configuration); err == nil && first.String() == restored.String() {
+		return r.Configuration
+	}
+	return restored.String()
+}
+
+func (s *support) deleteConfigMap(name, title string, content any) converge.Step {
+	return converge.Step{Verb: "delete", Resource: title, Before: content, Do: func(ctx context.Context) error {
+		return s.client.ConfigMaps(kube.SystemNamespace).Delete(ctx, name)
+	}}
+}
