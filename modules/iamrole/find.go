@@ -125,6 +125,11 @@ func (r role) instanceProfiles(ctx context.Context) ([]string, error) {
 	return names, nil
 }
 
+// Precheck finds, without a write, what would stop a new role with these settings.
+func Precheck(ctx context.Context, session *cloud.Session, settings Settings) error {
+	return role{session: session, wanted: &Options{Settings: settings}}.checkPoliciesExist(ctx, nil)
+}
+
 // checkPoliciesExist finds a misspelt policy before the role is made. One of the user's own may, in check mode,
 // be what an earlier task would create.
 func (r role) checkPoliciesExist(ctx context.Context, current *found) error {
