@@ -4,6 +4,7 @@ action_groups:
   aws:
     - eks_addon
     - eks_addon_set
+    - eks_cluster
     - eks_aws_auth
     - eks_drain
     - eks_iam_role

@@ -14,6 +14,7 @@ import (
 
 	"github.com/windlass-eks/windlass/modules/addon"
 	"github.com/windlass-eks/windlass/modules/awsauth"
+	"github.com/windlass-eks/windlass/modules/cluster"
 	"github.com/windlass-eks/windlass/modules/drain"
 	"github.com/windlass-eks/windlass/modules/iamrole"
 	"github.com/windlass-eks/windlass/modules/internal/ansible"
@@ -27,6 +28,7 @@ import (
 var modules = []ansible.Module{
 	addon.Module,
 	addon.SetModule,
+	cluster.Module,
 	awsauth.Module,
 	drain.Module,
 	iamrole.Module,

@@ -1,0 +1,210 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/windlass-eks/windlass/modules/iamrole"
+	"github.com/windlass-eks/windlass/modules/internal/ansible"
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+)
+
+const (
+	// rolePropagation bounds how long EKS may take to see a new role and its policies.
+	rolePropagation = 2 * time.Minute
+	// roleVisibility bounds how long IAM itself may take, after which a missing role is a mistake.
+	roleVisibility = 10 * time.Second
+)
+
+// create makes the cluster, once a namesake that is being deleted has gone. In check mode it returns nil.
+func (c controlPlane) create(ctx context.Context, namesake *types.Cluster) (created *types.Cluster, err error) {
+	input, err := c.creation(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var plan converge.Plan
+	if namesake != nil {
+		plan = append(plan, converge.Step{Wait: c.awaitGone})
+	}
+	step := converge.Step{Verb: "create", Resource: c.String(), After: ansible.SnakeCase(input), Do: func(ctx context.Context) (err error) {
+		created, err = c.send(ctx, input)
+		return err
+	}}
+	step.Wait = func(ctx context.Context) (err error) {
+		if created == nil || c.wanted.mustEndActive() {
+			created, err = c.awaitActive(ctx)
+		}
+		return err
+	}
+	err = c.session.Apply(ctx, append(plan, step))
+	return created, err
+}
+
+func (c controlPlane) creation(ctx context.Context) (*eks.CreateClusterInput, error) {
+	wanted := c.wanted
+	if wanted.RoleARN == "" || wanted.Subnets == nil {
+		return nil, fmt.Errorf("there is no %s in %s, and creating it needs role_arn and subnets", c, c.session.Region)
+	}
+	vpcID, err := Precheck(ctx, c.session, wanted)
+	if err != nil {
+		return nil, err
+	}
+	groups, err := c.session.SecurityGroupIDs(ctx, vpcID, wanted.SecurityGroups)
+	if err != nil {
+		return nil, err
+	}
+	input := &eks.CreateClusterInput{
+		Name: &wanted.Name, Version: cloud.Given(wanted.Version), RoleArn: &wanted.RoleARN,
+		ResourcesVpcConfig: &types.VpcConfigRequest{
+			SubnetIds: wanted.Subnets, SecurityGroupIds: groups,
+			EndpointPublicAccess: wanted.PublicAccess, EndpointPrivateAccess: wanted.PrivateAccess, PublicAccessCidrs: wanted.PublicCIDRs,
+		},
+		AccessConfig:       &types.CreateAccessConfigRequest{AuthenticationMode: cmp.Or(wanted.AuthenticationMode, types.AuthenticationModeApiAndConfigMap)},
+		DeletionProtection: wanted.DeletionProtection,
+		Tags:               wanted.Tags.With(cloud.Tags{cloud.TagCluster: wanted.Name}),
+	}
+	if wanted.ServiceCIDR != "" {
+		input.KubernetesNetworkConfig = &types.KubernetesNetworkConfigRequest{ServiceIpv4Cidr: &wanted.ServiceCIDR}
+	}
+	if len(wanted.Logging) > 0 {
+		input.Logging = logging(wanted.Logging)
+	}
+	if wanted.KMSKeyARN != "" {
+		input.EncryptionConfig = encryption(wanted.KMSKeyARN)
+	}
+	if wanted.SupportType != "" {
+		input.UpgradePolicy = &types.UpgradePolicyRequest{SupportType: wanted.SupportType}
+	}
+	return input, nil
+}
+
+// Precheck finds, without a write, what EKS would refuse in a new cluster. It returns the subnets' VPC.
+func Precheck(ctx context.Context, session *cloud.Session, wanted *Options) (vpcID string, err error) {
+	if isFalse(wanted.PublicAccess) && wanted.PrivateAccess == nil {
+		return "", errNoEndpoint
+	}
+	vpcID = converge.Unknown
+	err = converge.Together(
+		func() error { return checkVersionOffered(ctx, session, wanted) },
+		func() error {
+			subnets, err := session.Subnets(ctx, wanted.Subnets)
+			if len(subnets) == 0 {
+				return err
+			}
+			vpcID = aws.ToString(subnets[0].VpcId)
+			if zones := cloud.Zones(subnets); len(zones) < 2 {
+				return fmt.Errorf("the subnets all lie in %s, and EKS needs at least two zones", zones[0])
+			}
+			return nil
+		},
+	)
+	return vpcID, err
+}
+
+func checkVersionOffered(ctx context.Context, session *cloud.Session, wanted *Options) error {
+	if wanted.Version == "" {
+		return nil
+	}
+	pages := eks.NewDescribeClusterVersionsPaginator(session.EKS, &eks.DescribeClusterVersionsInput{})
+	versions, err := cloud.AllPages(ctx, pages, func(page *eks.DescribeClusterVersionsOutput) []types.ClusterVersionInformation {
+		return page.ClusterVersions
+	})
+	if cloud.IsDenied(err) { // older policies lack this action, and EKS judges the version in any case
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("listing EKS's versions: %w", err)
+	}
+	var offered []string
+	for _, version := range versions {
+		name := aws.ToString(version.ClusterVersion)
+		if name == wanted.Version && version.VersionStatus == types.VersionStatusExtendedSupport && wanted.SupportType == types.SupportTypeStandard {
+			return fmt.Errorf("version %s is past standard support: choose a newer one, or support_type EXTENDED", name)
+		}
+		if version.VersionStatus != types.VersionStatusUnsupported {
+			offered = append(offered, name)
+		}
+	}
+	if !slices.Contains(offered, wanted.Version) {
+		return fmt.Errorf("EKS does not offer version %s in %s; it offers %s", wanted.Version, session.Region, strings.Join(sorted(offered), ", "))
+	}
+	return nil
+}
+
+// send returns nil if the cluster turns out to exist already, which a read that lagged can hide.
+func (c controlPlane) send(ctx context.Context, input *eks.CreateClusterInput) (created *types.Cluster, err error) {
+	err = c.session.Retry(ctx, "EKS to accept role "+c.wanted.RoleARN, rolePropagation, notPropagated, func(ctx context.Context) error {
+		out, err := c.session.EKS.CreateCluster(ctx, input)
+		switch {
+		case err == nil:
+			created = out.Cluster
+		case cloud.Says(err, "ResourceInUseException", "already exists"):
+			return nil
+		case notPropagated(err):
+			return cmp.Or(c.checkRoleExists(ctx), err)
+		}
+		return err
+	})
+	return created, err
+}
+
+// notPropagated goes by the message, since EKS has one code for every invalid parameter.
+func notPropagated(err error) bool {
+	return cloud.HasCode(err, "ResourcePropagationDelayException") || cloud.Says(err, "InvalidParameterException",
+		"does not exist", "Error in role params", "Role could not be assumed", "The provided role doesn't have", "IAM role's policy must include")
+}
+
+// checkRoleExists spares a typo the full wait for propagation. If IAM cannot tell, the wait goes on.
+func (c controlPlane) checkRoleExists(ctx context.Context) error {
+	err := c.session.Wait(ctx, "role "+c.wanted.RoleARN, roleVisibility, func(ctx context.Context) (string, bool, error) {
+		role, err := iamrole.Find(ctx, c.session, cloud.NameInARN(c.wanted.RoleARN))
+		return "not in IAM", role != nil || err != nil, nil
+	})
+	if errors.Is(err, converge.ErrTimeout) {
+		return fmt.Errorf("role %s does not exist; eks_iam_role with purpose cluster makes one", c.wanted.RoleARN)
+	}
+	return err
+}
+
+func (c controlPlane) awaitActive(ctx context.Context) (cluster *types.Cluster, err error) {
+	err = c.session.Wait(ctx, c.String()+" to be ACTIVE", c.wanted.WaitTimeout, func(ctx context.Context) (_ string, _ bool, err error) {
+		switch cluster, err = c.session.FindCluster(ctx, c.wanted.Name); {
+		case cluster == nil:
+			return "not listed yet", false, err
+		case cluster.Status == types.ClusterStatusFailed:
+			return "", false, Failed(cluster)
+		case cluster.Status == types.ClusterStatusDeleting:
+			return "", false, fmt.Errorf("someone is deleting %s", c)
+		}
+		return string(cluster.Status), cluster.Status == types.ClusterStatusActive, nil
+	})
+	return cluster, err
+}
+
+// Failed says what to do about a cluster whose creation failed.
+func Failed(cluster *types.Cluster) error {
+	return fmt.Errorf("cluster %s is FAILED%s. EKS cannot resume its creation: delete it (destroy_eks.yaml, or eks_cluster with state: absent) and run again",
+		*cluster.Name, cloud.ClusterIssues(cluster))
+}
+
+func logging(enabled []types.LogType) *types.Logging {
+	setups := []types.LogSetup{
+		{Enabled: aws.Bool(true), Types: enabled},
+		{Enabled: aws.Bool(false), Types: converge.Missing(types.LogType("").Values(), enabled)},
+	}
+	return &types.Logging{ClusterLogging: slices.DeleteFunc(setups, func(setup types.LogSetup) bool { return len(setup.Types) == 0 })}
+}
+
+func encryption(keyARN string) []types.EncryptionConfig {
+	return []types.EncryptionConfig{{Provider: &types.Provider{KeyArn: &keyARN}, Resources: []string{"secrets"}}}
+}
