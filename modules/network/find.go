@@ -15,10 +15,6 @@ import (
 	"github.com/windlass-eks/windlass/modules/internal/converge"
 )
 
-// TagPart says which part of a network a resource is: "public", "private-us-west-2a". It also tells the
-// network's resources from others that carry the cluster's tag.
-const TagPart = cloud.TagPrefix + "network"
-
 // found is a network as EC2 holds it.
 type found struct {
 	cluster string
@@ -39,12 +35,9 @@ type found struct {
 	attributes map[types.VpcAttributeName]bool
 }
 
-func (f *found) owns(tags []types.Tag) bool { return Owned(cloud.EC2Tags(tags), f.cluster) }
+func (f *found) owns(tags []types.Tag) bool { return cloud.EC2Tags(tags).PartOfNetwork(f.cluster) }
 
-// Owned tells whether a resource is a part of the network that we made for a cluster.
-func Owned(tags cloud.Tags, cluster string) bool { return tags.OwnedBy(cluster) && tags[TagPart] != "" }
-
-func partOf(tags []types.Tag) string { return cloud.EC2Tags(tags)[TagPart] }
+func partOf(tags []types.Tag) string { return cloud.EC2Tags(tags)[cloud.TagNetwork] }
 
 func (f *found) vpcTags() cloud.Tags {
 	if f.vpc == nil {
@@ -89,6 +82,21 @@ func FindVPC(ctx context.Context, session *cloud.Session, clusterName string) (*
 	return vpc, err
 }
 
+// Remains names what exists of a cluster's network: its VPC, which stands for all that is in it, or stray parts.
+func Remains(ctx context.Context, session *cloud.Session, clusterName string) (vpcID string, names []string, err error) {
+	f, err := findParts(ctx, session, clusterName)
+	if f.vpc != nil {
+		return *f.vpc.VpcId, []string{"network " + *f.vpc.VpcId}, err
+	}
+	for _, gateway := range f.gateways {
+		names = append(names, "internet gateway "+*gateway.InternetGatewayId)
+	}
+	for _, address := range f.addresses {
+		names = append(names, "Elastic IP address "+aws.ToString(address.PublicIp))
+	}
+	return "", names, err
+}
+
 func findVPC(ctx context.Context, session *cloud.Session, cluster string) (vpc *types.Vpc, spare []types.Vpc, err error) {
 	vpcs, err := session.VPCs(ctx, ours(cluster)...)
 	if err != nil || len(vpcs) == 0 {
@@ -118,7 +126,7 @@ func findVPC(ctx context.Context, session *cloud.Session, cluster string) (vpc *
 }
 
 func ours(cluster string) []types.Filter {
-	return []types.Filter{cloud.Filter("tag:"+cloud.TagCluster, cluster), cloud.Filter("tag-key", TagPart)}
+	return []types.Filter{cloud.Filter("tag:"+cloud.TagCluster, cluster), cloud.Filter("tag-key", cloud.TagNetwork)}
 }
 
 // findParts reads the resources, without their settings.

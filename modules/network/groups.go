@@ -98,7 +98,7 @@ func (f *found) expand(rules []Rule) permissions {
 }
 
 func (p *planner) planGroups() {
-	required := cloud.Tags{TagPart: "security-group"}
+	required := cloud.Tags{cloud.TagNetwork: "security-group"}
 	for _, group := range p.found.ownGroups() {
 		name := *group.GroupName
 		if p.options.SecurityGroups != nil && !slices.ContainsFunc(p.options.SecurityGroups, func(wanted SecurityGroup) bool { return wanted.Name == name }) {
@@ -237,7 +237,7 @@ func (s ruleSet) request(subject permissions) (rules []types.IpPermission) {
 
 func (s ruleSet) authorize(ctx context.Context, rules []types.IpPermission) error {
 	const sentTwice = "InvalidPermission.Duplicate"
-	id, tags := s.groupIDs[s.group], specify(types.ResourceTypeSecurityGroupRule, cloud.Tags{cloud.TagCluster: s.options.ClusterName, TagPart: "rule"})
+	id, tags := s.groupIDs[s.group], specify(types.ResourceTypeSecurityGroupRule, cloud.Tags{cloud.TagCluster: s.options.ClusterName, cloud.TagNetwork: "rule"})
 	if s.egress {
 		input := &ec2.AuthorizeSecurityGroupEgressInput{GroupId: id, IpPermissions: rules, TagSpecifications: tags}
 		return send(s.network, s.session.EC2.AuthorizeSecurityGroupEgress, input, sentTwice)(ctx)

@@ -52,7 +52,7 @@ func (p *planner) natHomes() (homes []Subnet) {
 func (p *planner) planNAT() {
 	var kept []string
 	for _, home := range p.natHomes() {
-		resource, required := "NAT gateway in "+home.Zone, cloud.Tags{TagPart: natPart(home.Zone)}
+		resource, required := "NAT gateway in "+home.Zone, cloud.Tags{cloud.TagNetwork: natPart(home.Zone)}
 		nat, id := p.workingNAT(home), unknownID()
 		addressID := p.planAddress(home.Zone, nat)
 		if nat != nil {
@@ -103,7 +103,7 @@ func (f *found) freeAddress(zone string) *types.Address {
 
 // planAddress returns the address of a zone's gateway, which is nil if it is yet to be made.
 func (p *planner) planAddress(zone string, nat *types.NatGateway) *string {
-	resource, required := "Elastic IP address in "+zone, cloud.Tags{TagPart: natPart(zone)}
+	resource, required := "Elastic IP address in "+zone, cloud.Tags{cloud.TagNetwork: natPart(zone)}
 	address := p.found.freeAddress(zone)
 	if nat != nil {
 		address = first(p.found.addresses, func(address types.Address) bool { return holds(*nat, address) })

@@ -11,6 +11,7 @@ import (
 
 	"github.com/windlass-eks/windlass/modules/internal/cloud"
 	"github.com/windlass-eks/windlass/modules/internal/converge"
+	"github.com/windlass-eks/windlass/modules/internal/occupant"
 )
 
 // refusals gives every reason not to carry out the plan.
@@ -22,7 +23,7 @@ func (p *planner) refusals(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		errs = slices.Concat(errs, p.inUse(where(interfaces, func(item types.NetworkInterface) bool { return !p.found.ofOwnNAT(item) }), cutOff))
+		errs = slices.Concat(errs, p.inUse(where(interfaces, func(item types.NetworkInterface) bool { return !occupant.OfNAT(item, p.found.ownNATs()) }), cutOff))
 	}
 	return converge.Join(errs...)
 }
@@ -122,5 +123,5 @@ func (p *planner) inUse(interfaces []types.NetworkInterface, cuts []cut) (errs [
 }
 
 func describeInterface(item types.NetworkInterface) string {
-	return fmt.Sprintf("interface %s (%s)", *item.NetworkInterfaceId, interfaceOwner(item))
+	return fmt.Sprintf("interface %s (%s)", *item.NetworkInterfaceId, occupant.InterfaceOwner(item))
 }

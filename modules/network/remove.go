@@ -11,6 +11,7 @@ import (
 
 	"github.com/windlass-eks/windlass/modules/internal/cloud"
 	"github.com/windlass-eks/windlass/modules/internal/converge"
+	"github.com/windlass-eks/windlass/modules/internal/occupant"
 )
 
 // A removal is the parts that are to go: a few that a new layout has no use for, or all of them.
@@ -57,12 +58,15 @@ func (n network) awaitVacant(ctx context.Context) (found *found, err error) {
 		if found, err = findParts(ctx, n.session, n.options.ClusterName); err != nil || found.vpc == nil {
 			return "", true, err
 		}
-		occupants, err := findOccupants(ctx, n.session, found)
+		census, err := occupant.Home{Cluster: found.cluster, VPC: *found.vpc.VpcId, Ours: true}.Survey(ctx, n.session)
 		if err != nil {
 			return "", false, err
 		}
 		// In check mode, the tasks that come before this one have not removed the cluster and its leftovers.
-		blockers := where(occupants, func(o Occupant) bool { return o.Tie == Foreign || o.Tie == OfCluster && !n.session.CheckMode() })
+		occupants := census.Occupants
+		blockers := where(occupants, func(o occupant.Occupant) bool {
+			return o.Tie == occupant.Foreign || o.Tie != occupant.Leaving && !n.session.CheckMode()
+		})
 		if len(blockers) > 0 {
 			return "", false, blocked(*found.vpc.VpcId, blockers)
 		}
@@ -74,10 +78,13 @@ func (n network) awaitVacant(ctx context.Context) (found *found, err error) {
 	return found, err
 }
 
-func blocked(vpcID string, blockers []Occupant) error {
+func blocked(vpcID string, blockers []occupant.Occupant) error {
 	var list strings.Builder
 	for _, blocker := range blockers {
 		list.WriteString("\n- " + blocker.String())
+		if blocker.Tie != occupant.Foreign {
+			list.WriteString(", which destroy_eks.yaml removes")
+		}
 	}
 	return fmt.Errorf("left the network %s whole, because it is still in use. Remove or move these, and run again:%s", vpcID, &list)
 }
@@ -90,7 +97,7 @@ func (n network) planRemoval(doomed removal, found *found) []stage {
 	}
 	for _, group := range found.groups {
 		// Any other group that cites one of ours has stopped the run by now.
-		if found.owns(group.Tags) || isDefault(group) {
+		if found.owns(group.Tags) || occupant.IsDefault(group) {
 			unlink.add(n.session.RevokeCitations(group, groupIDs(doomed.groups))...)
 		}
 	}
@@ -116,8 +123,6 @@ func (n network) planRemoval(doomed removal, found *found) []stage {
 	}
 	return []stage{unlink, parts, tables, vpcs}
 }
-
-func isDefault(group types.SecurityGroup) bool { return aws.ToString(group.GroupName) == "default" }
 
 func (n network) deleteGateway(gateway types.InternetGateway) (steps converge.Plan) {
 	id := gateway.InternetGatewayId

@@ -49,7 +49,7 @@ func (p *planner) planTables() {
 
 func (p *planner) planTable(subnet Subnet) {
 	part := subnet.tablePart()
-	resource, required := "route table "+part, cloud.Tags{TagPart: part}
+	resource, required := "route table "+part, cloud.Tags{cloud.TagNetwork: part}
 	id := unknownID()
 	var route *types.Route
 	if table := p.found.table(part); table != nil {

@@ -48,7 +48,7 @@ func (p *planner) planSubnet(wanted Subnet) (steps converge.Plan) {
 	if wanted.Public {
 		role, otherRole = otherRole, role
 	}
-	required := cloud.Tags{TagPart: wanted.part(), role: "1"}
+	required := cloud.Tags{cloud.TagNetwork: wanted.part(), role: "1"}
 	id, mapsAddresses := unknownID(), false
 	if current := p.found.subnet(wanted.CIDR); current == nil {
 		steps = converge.Plan{p.createSubnet(wanted, id, p.newTags(p.name(wanted.part(), wanted.Zone), required))}

@@ -18,7 +18,7 @@ const (
 )
 
 func (p *planner) planVPC() {
-	resource, required := "VPC "+p.options.ClusterName, p.layout.record().With(cloud.Tags{TagPart: "vpc"})
+	resource, required := "VPC "+p.options.ClusterName, p.layout.record().With(cloud.Tags{cloud.TagNetwork: "vpc"})
 	if vpc := p.found.vpc; vpc != nil {
 		p.vpcID, p.removal.vpcs = vpc.VpcId, p.found.spare
 		p.vpc.add(p.retag(resource, p.vpcID, vpc.Tags, required)...)
@@ -80,7 +80,7 @@ func (p *planner) planGateway() {
 		p.removal.gateways = p.found.gateways
 		return
 	}
-	resource, required := "internet gateway "+p.options.ClusterName, cloud.Tags{TagPart: "internet"}
+	resource, required := "internet gateway "+p.options.ClusterName, cloud.Tags{cloud.TagNetwork: "internet"}
 	var steps converge.Plan
 	gateway := p.found.gateway()
 	if gateway != nil {

@@ -54,7 +54,7 @@ func TestNetworkResumesAfterBeingKilledAgainAndAgain(t *testing.T) {
 	for _, action := range []string{"DeleteNatGateway", "DetachInternetGateway", "DeleteRouteTable"} {
 		v.killAfter(action, networkAbsent)
 	}
-	v.Converge("eks_network", networkAbsent)
+	v.Run("eks_network", networkAbsent)
 	v.expect("account", v.Listing(), before)
 }
 

@@ -21,11 +21,15 @@ import (
 // tagBatch is the most resources that DescribeTags takes, in both APIs.
 const tagBatch = 20
 
+// TargetGroup is the Kind of a target group.
+const TargetGroup = "target group"
+
 // A Balancer is a classic, network or application load balancer, or a target group.
 type Balancer struct {
 	Kind, Name string
 	ARN        string // empty for a classic one
 	Tags       cloud.Tags
+	UsedBy     []string // the load balancers that forward to a target group
 }
 
 // IsInterface tells whether an interface is described as a load balancer's.
@@ -42,7 +46,7 @@ func (b Balancer) Holds(item ec2types.NetworkInterface) bool {
 	return aws.ToString(item.Description) == "ELB "+name
 }
 
-// List returns the load balancers of a VPC or, given no VPC, of the region.
+// List returns the load balancers of a VPC.
 func List(ctx context.Context, session *cloud.Session, vpcID string) ([]Balancer, error) {
 	var classic, modern []Balancer
 	err := converge.Together(
@@ -58,13 +62,11 @@ func List(ctx context.Context, session *cloud.Session, vpcID string) ([]Balancer
 	return slices.Concat(classic, modern), err
 }
 
-func within(vpcID string, found *string) bool { return vpcID == "" || vpcID == aws.ToString(found) }
-
 func listClassic(ctx context.Context, client *elb.Client, vpcID string) ([]Balancer, error) {
 	pages := elb.NewDescribeLoadBalancersPaginator(client, &elb.DescribeLoadBalancersInput{})
 	balancers, err := cloud.List(ctx, "classic load balancers", pages, func(page *elb.DescribeLoadBalancersOutput) (balancers []Balancer) {
 		for _, one := range page.LoadBalancerDescriptions {
-			if within(vpcID, one.VPCId) {
+			if aws.ToString(one.VPCId) == vpcID {
 				balancers = append(balancers, Balancer{Kind: "classic load balancer", Name: *one.LoadBalancerName})
 			}
 		}
@@ -90,7 +92,7 @@ func listModern(ctx context.Context, client *elbv2.Client, vpcID string) ([]Bala
 	pages := elbv2.NewDescribeLoadBalancersPaginator(client, &elbv2.DescribeLoadBalancersInput{})
 	balancers, err := cloud.List(ctx, "load balancers", pages, func(page *elbv2.DescribeLoadBalancersOutput) (balancers []Balancer) {
 		for _, one := range page.LoadBalancers {
-			if within(vpcID, one.VpcId) {
+			if aws.ToString(one.VpcId) == vpcID {
 				balancers = append(balancers, Balancer{Kind: string(one.Type) + " load balancer", Name: *one.LoadBalancerName, ARN: *one.LoadBalancerArn})
 			}
 		}
@@ -146,4 +148,49 @@ func withTags(listed []Balancer, read tagReader) (tagged []Balancer, err error) 
 		}
 	}
 	return tagged, nil
+}
+
+// TargetGroups lists a VPC's target groups.
+func TargetGroups(ctx context.Context, session *cloud.Session, vpcID string) ([]Balancer, error) {
+	client := elbv2.NewFromConfig(session.Config)
+	pages := elbv2.NewDescribeTargetGroupsPaginator(client, &elbv2.DescribeTargetGroupsInput{})
+	groups, err := cloud.List(ctx, "target groups", pages, func(page *elbv2.DescribeTargetGroupsOutput) (groups []Balancer) {
+		for _, one := range page.TargetGroups {
+			if aws.ToString(one.VpcId) == vpcID {
+				groups = append(groups, Balancer{Kind: TargetGroup, Name: *one.TargetGroupName, ARN: *one.TargetGroupArn, UsedBy: one.LoadBalancerArns})
+			}
+		}
+		return groups
+	})
+	if err != nil {
+		return nil, err
+	}
+	return withTags(groups, modernTags(ctx, client))
+}
+
+// Protected tells whether a load balancer has deletion protection, which classic ones lack.
+func (b Balancer) Protected(ctx context.Context, session *cloud.Session) (bool, error) {
+	if b.ARN == "" || b.Kind == TargetGroup {
+		return false, nil
+	}
+	out, err := elbv2.NewFromConfig(session.Config).DescribeLoadBalancerAttributes(ctx, &elbv2.DescribeLoadBalancerAttributesInput{LoadBalancerArn: &b.ARN})
+	if err != nil {
+		return false, cloud.IgnoreNotFound(err)
+	}
+	return slices.ContainsFunc(out.Attributes, func(attribute elbv2types.LoadBalancerAttribute) bool {
+		return aws.ToString(attribute.Key) == "deletion_protection.enabled" && aws.ToString(attribute.Value) == "true"
+	}), nil
+}
+
+// Delete removes a load balancer or a target group.
+func (b Balancer) Delete(ctx context.Context, session *cloud.Session) (err error) {
+	switch {
+	case b.ARN == "":
+		_, err = elb.NewFromConfig(session.Config).DeleteLoadBalancer(ctx, &elb.DeleteLoadBalancerInput{LoadBalancerName: &b.Name})
+	case b.Kind == TargetGroup:
+		_, err = elbv2.NewFromConfig(session.Config).DeleteTargetGroup(ctx, &elbv2.DeleteTargetGroupInput{TargetGroupArn: &b.ARN})
+	default:
+		_, err = elbv2.NewFromConfig(session.Config).DeleteLoadBalancer(ctx, &elbv2.DeleteLoadBalancerInput{LoadBalancerArn: &b.ARN})
+	}
+	return err
 }

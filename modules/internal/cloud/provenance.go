@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 )
 
 // clusterNameTags hold a cluster's name on what EKS and the usual controllers make for it.
@@ -17,12 +14,16 @@ var clusterNameTags = []string{
 	"eks:eks-cluster-name",           // Karpenter and Auto Mode
 	"elbv2.k8s.aws/cluster",          // the AWS Load Balancer Controller
 	"cluster.k8s.amazonaws.com/name", // the VPC CNI and the VPC resource controller
+	"karpenter.k8s.aws/cluster",
 	"ebs.csi.aws.com/cluster-name",
 }
 
 // MadeFor tells whether a resource was made for a cluster, by us, by EKS or by a controller in it.
-// One that is marked as shared with the cluster was not.
+// One that is marked as shared with the cluster was not, and one in someone else's stack is that stack's to delete.
 func (t Tags) MadeFor(cluster string) bool {
+	if t["aws:cloudformation:stack-name"] != "" {
+		return t.OwnedBy(cluster)
+	}
 	if relation, marked := t["kubernetes.io/cluster/"+cluster]; marked {
 		return relation == "owned"
 	}
@@ -40,12 +41,5 @@ func (t Tags) Owner(about ...string) string {
 	return cmp.Or(strings.Join(clues, ", "), "no tag names its owner")
 }
 
-// OfControlPlane tells whether EKS made an interface for a cluster's control plane.
-func OfControlPlane(item types.NetworkInterface, cluster string) bool {
-	return aws.ToString(item.Description) == "Amazon EKS "+cluster
-}
-
-// InterfaceMadeFor is MadeFor for an interface. The control plane's have no tags.
-func InterfaceMadeFor(item types.NetworkInterface, cluster string) bool {
-	return OfControlPlane(item, cluster) || EC2Tags(item.TagSet).MadeFor(cluster)
-}
+// PartOfNetwork tells whether a resource is a part of the network that we made for a cluster.
+func (t Tags) PartOfNetwork(cluster string) bool { return t.OwnedBy(cluster) && t[TagNetwork] != "" }

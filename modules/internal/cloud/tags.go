@@ -21,6 +21,7 @@ const (
 	TagCluster   = TagPrefix + "cluster"
 	TagRegion    = TagPrefix + "region" // only in IAM, which is global
 	TagNodegroup = TagPrefix + "nodegroup"
+	TagNetwork   = TagPrefix + "network" // which part of a network: "public", "private-us-west-2a"
 
 	// LabelNodegroup is the Kubernetes label that holds a node's group, by its name in the inventory.
 	LabelNodegroup = "windlass/nodegroup"
