@@ -11,5 +11,7 @@ action_groups:
     - eks_kubeconfig
     - eks_manifest
     - eks_network
+    - eks_nodegroup
+    - eks_nodegroup_set
     - eks_windows_enable
 requires_ansible: '>=2.14.0'

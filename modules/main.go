@@ -22,6 +22,7 @@ import (
 	"github.com/windlass-eks/windlass/modules/kubeconfig"
 	"github.com/windlass-eks/windlass/modules/manifest"
 	"github.com/windlass-eks/windlass/modules/network"
+	"github.com/windlass-eks/windlass/modules/nodegroup"
 	"github.com/windlass-eks/windlass/modules/windows"
 )
 
@@ -35,6 +36,8 @@ var modules = []ansible.Module{
 	kubeconfig.Module,
 	manifest.Module,
 	network.Module,
+	nodegroup.Module,
+	nodegroup.SetModule,
 	windows.Module,
 }
 

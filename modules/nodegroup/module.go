@@ -1,0 +1,119 @@
+// Package nodegroup is eks_nodegroup and eks_nodegroup_set: managed node groups and self-managed CloudFormation stacks,
+// joined to their cluster and usable.
+//
+// A Spec is what the user gave and a Group is what AWS holds. Both resolve to a blueprint, and the Differences between
+// two blueprints give the plan. A Fleet does this for all the groups of a cluster, from one listing.
+package nodegroup
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/windlass-eks/windlass/modules/internal/ansible"
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+)
+
+// Module is eks_nodegroup.
+var Module = ansible.Module{
+	Name:    "eks_nodegroup",
+	Summary: "Manage a Linux or Windows node group of an EKS cluster",
+	Description: []string{
+		"Makes a managed node group, or a self-managed one as a CloudFormation stack, and maps its role in the cluster.",
+		"Takes the options of community.aws.eks_nodegroup. An omitted option leaves a live group as it is.",
+		"A newer image is reported, and never rolled out unasked.",
+	},
+	Examples: `
+- name: Add Windows nodes and wait until they can run pods
+  eks_nodegroup:
+    name: windows
+    cluster_name: shop
+    node_role: "{{ windows_role.arn }}"
+    subnets: "{{ network.private_subnet_ids }}"
+    ami_type: WINDOWS_CORE_2022_x86_64
+    instance_types: [m5.large]
+    scaling_config: {min_size: 2, max_size: 4}
+    os_taint: true
+    wait: true
+
+- name: Change a label and nothing else
+  eks_nodegroup:
+    name: windows
+    cluster_name: shop
+    labels: {tier: iis}`,
+	Returns: []ansible.Return{
+		{Name: "nodegroup_name", Type: "str", Doc: "The group's name in AWS, which for a successor ends in C(-g2) or the like."},
+		{Name: "nodegroup_arn", Type: "str", Doc: "The ARN of a managed group. All else that EKS says of the group is beside it, in snake_case."},
+		{Name: "stack_name", Type: "str", Doc: "The stack of a self-managed group."},
+		{Name: "status", Type: "str", Doc: "The group's status, in EKS's words for a stack too."},
+		{Name: "scaling_config", Type: "dict", Doc: "The group's present sizes."},
+		{Name: "resources", Type: "dict", Doc: "The group's C(auto_scaling_groups)."},
+		{Name: "nodegroup", Type: "dict", Doc: "The group once more, where community.aws returns it from a creation that does not wait."},
+		{Name: "os", Type: "str", Doc: "C(linux) or C(windows)."},
+		{Name: "verified", Type: "bool", Doc: "Whether the task waited, and found nodes that can run pods. False for a group of size zero."},
+		{Name: "ready_nodes", Type: "int", Doc: "The nodes that can run pods. Null without O(wait), and for a managed Linux group, where EKS's word is taken."},
+		{Name: "newer_image", Type: "str", Doc: "The latest release of the group's image if the group is on another, or else empty."},
+	},
+	New: cloud.Connected[Options],
+}
+
+// Options are those of eks_nodegroup.
+type Options struct {
+	Spec
+	ClusterName string
+	Wait        bool
+	WaitTimeout time.Duration
+}
+
+// Declare implements ansible.Declarer.
+func (o *Options) Declare() []ansible.Option {
+	return append(slices.Insert(o.Spec.Declare(), 1, ansible.Bind("cluster_name", &o.ClusterName, cloud.ClusterName, "The group's cluster.").Required()),
+		ansible.Bind("wait", &o.Wait, ansible.Bool, "Whether to wait until the nodes are Ready and, on Windows, offer pod IPs; or until the group is gone. "+
+			"A deletion waits regardless if a launch template or a mapping of ours must follow it.").Default(false),
+		ansible.Bind("wait_timeout", &o.WaitTimeout, ansible.Seconds, "The limit of each wait, in seconds.").Default(1200),
+	)
+}
+
+// Run implements cloud.Task.
+func (o *Options) Run(ctx context.Context, session *cloud.Session) (ansible.Values, error) {
+	fleet, err := openFor(ctx, session, o.ClusterName, o.State, o.WaitTimeout)
+	if err != nil {
+		return nil, err
+	}
+	fleet.Wait, fleet.trustEKS = o.Wait, true
+	if o.State == ansible.Absent {
+		doomed := removal{groups: Named(fleet.Groups, o.Name), leftover: named(o.Name), roles: []string{o.NodeRole}}
+		values := ansible.Values{"msg": "node group " + o.Name + " does not exist"}
+		if len(doomed.groups) > 0 {
+			values["msg"] = "node group " + o.Name + " is deleted, or being deleted"
+		}
+		return values, fleet.remove(ctx, doomed)
+	}
+	reports, err := fleet.converge(ctx, []Spec{o.Spec})
+	if err != nil {
+		return nil, err
+	}
+	return reports[0].details(), nil
+}
+
+// openFor needs a usable cluster to make groups in, and none to delete them from.
+func openFor(ctx context.Context, session *cloud.Session, name string, state ansible.State, timeout time.Duration) (_ *Fleet, err error) {
+	var cluster *ekstypes.Cluster
+	if state == ansible.Absent {
+		cluster, err = session.FindCluster(ctx, name)
+	} else {
+		cluster, err = session.AwaitCluster(ctx, name, timeout)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return Open(ctx, session, name, cluster, timeout)
+}
+
+func named(names ...string) func(cloud.Tags) bool {
+	return func(tags cloud.Tags) bool {
+		return slices.Contains(names, tags[cloud.TagNodegroup]) || slices.Contains(names, tags[tagName])
+	}
+}

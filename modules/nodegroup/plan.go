@@ -1,0 +1,222 @@
+package nodegroup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+)
+
+// A change is the way from one group as it is to what its Spec asks for.
+type change struct {
+	spec    Spec
+	id      identity
+	current *Group // nil if the group is to be made
+	wanted  blueprint
+	size    Size
+
+	differences Differences
+	// fixed are the differences that need a new group. With any of them, the plans are empty.
+	fixed Differences
+	// rolePlan comes first. It is apart because groups share roles.
+	rolePlan, plan converge.Plan
+}
+
+func (c *change) roleUse() roleUse { return roleUse{c.id.name, c.wanted.NodeRole, c.wanted.windows()} }
+
+// planChange only reads.
+func (f *Fleet) planChange(ctx context.Context, spec Spec) (*change, error) {
+	generations := Named(f.Groups, spec.Name)
+	live := slices.DeleteFunc(slices.Clone(generations), Group.leaving)
+	switch {
+	case len(generations) == 0:
+		return f.planCreation(ctx, spec, 1, nil)
+	case len(live) > 1:
+		return nil, fmt.Errorf("both %s and %s exist, so a replacement is unfinished: finish or abort that first", live[0].Name, live[1].Name)
+	case len(live) == 0:
+		return f.planRebirth(ctx, spec, generations[len(generations)-1])
+	}
+	return f.planFrom(ctx, spec, live[0])
+}
+
+func (f *Fleet) planFrom(ctx context.Context, spec Spec, current Group) (*change, error) {
+	switch {
+	case current.defunct(), !current.Managed && current.Status == ekstypes.NodegroupStatusActive && current.scaler == nil:
+		return f.planRebirth(ctx, spec, current)
+	case !current.Managed && current.Status != ekstypes.NodegroupStatusActive:
+		return f.planAfterStackSettles(ctx, spec, current)
+	case !current.Managed && current.RoleARN == "":
+		return nil, fmt.Errorf("the template of stack %s is no longer the one that Windlass wrote: restore it, or delete the group with state: absent", *current.Stack.StackName)
+	}
+	return f.planUpdate(ctx, spec, &current)
+}
+
+// PlanCreate makes a generation of a group, and maps its role. start is its first size, if that is not the Spec's.
+// The plan ends once AWS has accepted the group; AwaitUsable follows it from there.
+func (f *Fleet) PlanCreate(ctx context.Context, spec Spec, generation int, start *Size) (converge.Plan, error) {
+	c, err := f.planCreation(ctx, spec, generation, start)
+	if err != nil {
+		return nil, about(spec.Name, err)
+	}
+	return slices.Concat(c.rolePlan, c.plan), f.checkRoles([]*change{c})
+}
+
+func (f *Fleet) planCreation(ctx context.Context, spec Spec, generation int, start *Size) (c *change, err error) {
+	if spec.NodeRole == "" || len(spec.Subnets) == 0 {
+		return nil, errors.New("node_role and subnets are required for a new group")
+	}
+	c = &change{spec: spec, id: identity{f.name, spec.Name, GenerationName(spec.Name, generation)}, size: spec.Size()}
+	if start != nil {
+		c.size = *start
+	}
+	if c.wanted, err = f.resolve(ctx, spec, nil); err != nil {
+		return nil, err
+	}
+	if err = f.checkLaunch(ctx, c.id, c.wanted); err != nil {
+		return nil, err
+	}
+	if risk := f.endpointRisk(); risk != "" {
+		f.session.Warn("%s", risk)
+	}
+	if c.wanted.IsManaged() {
+		c.plan = f.planManagedCreation(c.id, c.wanted, c.size)
+	} else if c.plan, err = f.planStackCreation(ctx, c.id, c.wanted, c.size); err != nil {
+		return nil, err
+	}
+	c.rolePlan, err = f.planRole(ctx, spec, c.wanted, nil)
+	return c, err
+}
+
+// planRebirth makes a group again in place of one that never came up, or that is on its way out.
+func (f *Fleet) planRebirth(ctx context.Context, spec Spec, old Group) (*change, error) {
+	if !old.Ours && old.Status != ekstypes.NodegroupStatusDeleting {
+		return nil, fmt.Errorf("it is %s\nWindlass did not make it, so delete it with state: absent, then run again", old.condition())
+	}
+	spec.Name = old.InventoryName
+	if spec.NodeRole == "" || spec.Subnets == nil { // a task that only adjusts a group does not say what else it had
+		spec = old.Spec().With(spec)
+	}
+	c, err := f.planCreation(ctx, spec, old.Generation, nil)
+	if err != nil {
+		return nil, err
+	}
+	// EKS drops a role's mapping with its last managed group.
+	remap := converge.Step{Wait: func(ctx context.Context) error {
+		if c.wanted.mappedByEKS() {
+			return nil
+		}
+		return f.remap(ctx, c.roleUse())
+	}}
+	c.plan = slices.Concat(f.planDeletion(old), converge.Plan{remap}, c.plan)
+	return c, nil
+}
+
+// planAfterStackSettles puts off the comparison, since a stack in motion does not show what it will hold.
+func (f *Fleet) planAfterStackSettles(ctx context.Context, spec Spec, current Group) (c *change, err error) {
+	c = &change{spec: spec, id: current.identity(), current: &current, size: current.Size}
+	if c.wanted, err = f.resolve(ctx, spec, &current); err != nil {
+		return nil, err
+	}
+	if current.Status == ekstypes.NodegroupStatusDegraded {
+		c.plan = f.planStackRecovery(&current)
+	}
+	if differences := compare(current.held, c.wanted); len(differences) > 0 && f.session.CheckMode() {
+		foreseen := differences.step("update the stack of", current)
+		foreseen.Do = func(context.Context) error { return converge.ErrWriteInCheckMode }
+		c.plan = append(c.plan, foreseen)
+	}
+	c.plan = append(c.plan, converge.Step{Wait: func(ctx context.Context) error { return f.resumeStack(ctx, spec, current.identity()) }})
+	c.rolePlan, err = f.planRole(ctx, spec, current.held, &current)
+	return c, err
+}
+
+func (f *Fleet) resumeStack(ctx context.Context, spec Spec, id identity) error {
+	if _, err := f.awaitStackAtRest(ctx, id.resourceName(), false); err != nil {
+		return err
+	}
+	settled, err := f.Find(ctx, id.name, false)
+	if settled == nil || err != nil {
+		return err
+	}
+	c, err := f.planFrom(ctx, spec, *settled)
+	switch {
+	case err != nil:
+		return about(id.name, err)
+	case len(c.fixed) > 0:
+		return c.fixed.refuse(settled)
+	}
+	return f.session.Apply(ctx, c.plan)
+}
+
+func (f *Fleet) planUpdate(ctx context.Context, spec Spec, current *Group) (c *change, err error) {
+	c = &change{spec: spec, id: current.identity(), current: current}
+	if c.wanted, err = f.resolve(ctx, spec, current); err != nil {
+		return nil, err
+	}
+	if c.size, err = c.resize(); err != nil {
+		return nil, fmt.Errorf("scaling_config: %w", err)
+	}
+	var nodes []corev1.Node
+	if c.differences = compare(current.held, c.wanted); current.Managed {
+		c.fixed = c.differences.fixedInManaged(current, c.wanted)
+	} else if nodes, err = f.nodesOf(ctx, current.scaler); err == nil {
+		c.fixed = c.differences.fixedInStack(current, c.wanted, len(nodes) > 0)
+	}
+	if err != nil || len(c.fixed) > 0 {
+		return c, err
+	}
+	if len(c.differences.except("update_config")) > 0 {
+		err = f.checkChanged(ctx, c)
+	}
+	return c, converge.Join(err, converge.Together(
+		func() (err error) { c.rolePlan, err = f.planRole(ctx, spec, c.wanted, current); return err },
+		func() (err error) {
+			if !current.Managed {
+				c.plan, err = f.planStackUpdate(ctx, c, nodes)
+			} else if c.plan, err = f.planManagedUpdate(ctx, c); len(c.plan) > 0 && current.Status == ekstypes.NodegroupStatusCreating {
+				c.plan = slices.Insert(c.plan, 0, converge.Step{Wait: func(ctx context.Context) error { return f.awaitAtRest(ctx, c.id) }})
+			}
+			return err
+		},
+	))
+}
+
+// resize takes the bounds from the wanted settings, which for a stack are those on record and not what has drifted.
+func (c *change) resize() (Size, error) {
+	scaling := c.wanted.Scaling
+	scaling.Desired = c.spec.Scaling.Desired
+	return scaling.resize(c.current.Size, c.current.held.Scaling.Desired)
+}
+
+// checkChanged checks what a change touches, and not what the group has lived with until now.
+func (f *Fleet) checkChanged(ctx context.Context, c *change) error {
+	checked := c.wanted
+	if len(c.differences.only("remote_access.ec2_ssh_key", "remote_access.source_sg")) == 0 {
+		checked.RemoteAccess = nil
+	}
+	if len(c.differences.except("labels", "taints")) == 0 {
+		_, err := f.userData(c.id, checked)
+		return err
+	}
+	return f.checkLaunch(ctx, c.id, checked)
+}
+
+// checkRoles refuses a new group whose role serves the other operating system.
+func (f *Fleet) checkRoles(changes []*change) error {
+	var uses []roleUse
+	for _, group := range f.Groups {
+		uses = append(uses, group.roleUse())
+	}
+	var errs []error
+	for _, c := range changes {
+		if c.current == nil {
+			errs, uses = append(errs, c.roleUse().checkShared(uses)), append(uses, c.roleUse())
+		}
+	}
+	return converge.Join(errs...)
+}

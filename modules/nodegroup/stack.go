@@ -1,0 +1,199 @@
+package nodegroup
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	cfntypes "github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+)
+
+var stackCapabilities = []cfntypes.Capability{cfntypes.CapabilityCapabilityIam} // for the instance profile
+
+func tagsForStack(id identity, b blueprint) []cfntypes.Tag {
+	return cloud.TagList(b.Tags.With(id.tags()), func(key, value *string) cfntypes.Tag { return cfntypes.Tag{Key: key, Value: value} })
+}
+
+// tagsForScaler are those that EKS gives the Auto Scaling group of a managed group, and ours.
+func (f *Fleet) tagsForScaler(ctx context.Context, id identity, b blueprint, found cloud.Tags) (cloud.Tags, error) {
+	tags, err := f.scaleFromZeroTags(ctx, id, b, found)
+	return tags.With(cloud.Tags{
+		"kubernetes.io/cluster/" + id.cluster: "owned", "k8s.io/cluster-autoscaler/" + id.cluster: "owned", "k8s.io/cluster-autoscaler/enabled": "true",
+	}).With(instanceTags(id, b)), err
+}
+
+func (f *Fleet) planStackCreation(ctx context.Context, id identity, b blueprint, size Size) (converge.Plan, error) {
+	tags, err := f.tagsForScaler(ctx, id, b, nil)
+	if err != nil {
+		return nil, err
+	}
+	body, err := f.stackTemplate(id, b, size, tags)
+	return converge.Plan{{Verb: "create", Resource: id.String(), After: b.summary(size), Do: func(ctx context.Context) error {
+		_, err := f.session.CloudFormation.CreateStack(ctx, &cloudformation.CreateStackInput{
+			StackName: new(id.resourceName()), TemplateBody: &body, Tags: tagsForStack(id, b), Capabilities: stackCapabilities, ClientRequestToken: new(rand.Text()),
+		})
+		return unlessRepeated(err)
+	}}}, err
+}
+
+// unlessRepeated forgives the refusal of a request that an attempt whose reply was lost has already made.
+func unlessRepeated(err error) error {
+	if cloud.HasCode(err, "AlreadyExistsException", "TokenAlreadyExistsException") {
+		return nil
+	}
+	return err
+}
+
+// planStackUpdate changes the nodes and the Auto Scaling group before the stack. The stack is the record of what the
+// user last asked for, so a run that is killed in between still knows what to remove.
+func (f *Fleet) planStackUpdate(ctx context.Context, c *change, nodes []corev1.Node) (converge.Plan, error) {
+	current, id := c.current, c.current.identity()
+	found := scalerTags(current.scaler)
+	obsolete, err := f.tagsForScaler(ctx, id, current.held, found)
+	if err != nil {
+		return nil, err
+	}
+	if len(c.differences.only("instance_types")) > 0 {
+		delete(found, podIPsTag)
+	}
+	tags, err := f.tagsForScaler(ctx, id, c.wanted, found)
+	if err != nil {
+		return nil, err
+	}
+	retag := cloud.ChangeTags(current.held.Tags, c.wanted.Tags.With(nil), true)
+	plan := slices.Concat(f.planRelabel(current, c.wanted, nodes), f.planScalerRepair(current, c.size),
+		f.planScalerTags(id, current.scaler, tags, obsolete), f.planInstanceTags(id, current.scaler, retag))
+
+	differences := slices.Clone(c.differences)
+	if string(mustJSON(current.held.Scaling)) != string(mustJSON(c.wanted.Scaling)) {
+		differences = append(differences, Difference{"scaling_config", current.held.Scaling, c.wanted.Scaling})
+	}
+	if !maps.Equal(retag.Before, retag.After) {
+		differences = append(differences, Difference{"tags", retag.Before, retag.After})
+	}
+	if len(differences) == 0 {
+		return plan, nil
+	}
+	body, err := f.stackTemplate(id, c.wanted, c.size, tags)
+	step := differences.step("update the stack of", id)
+	step.Do = func(ctx context.Context) error {
+		_, err := f.session.CloudFormation.UpdateStack(ctx, &cloudformation.UpdateStackInput{
+			StackName: current.Stack.StackId, TemplateBody: &body, Tags: tagsForStack(id, c.wanted), Capabilities: stackCapabilities, ClientRequestToken: new(rand.Text()),
+		})
+		if cloud.Says(err, "ValidationError", "No updates are to be performed") {
+			return nil
+		}
+		return unlessRepeated(err)
+	}
+	step.Wait = func(ctx context.Context) error {
+		return f.awaitStack(ctx, current.Stack, cfntypes.StackStatusUpdateComplete)
+	}
+	plan = append(plan, step)
+	if len(nodes) == 0 && len(c.differences.except("remote_access.source_sg")) > 0 {
+		plan = append(plan, f.planRelaunch(current)...)
+	}
+	return plan, err
+}
+
+// planRelaunch has instances that never joined launched again, with the settings that may mend them.
+func (f *Fleet) planRelaunch(current *Group) (plan converge.Plan) {
+	for _, instance := range instanceIDs(current.scaler) {
+		plan = append(plan, converge.Step{Verb: "relaunch", Resource: "instance " + instance + ", which has not joined", Do: func(ctx context.Context) error {
+			_, err := f.session.AutoScaling.TerminateInstanceInAutoScalingGroup(ctx, &autoscaling.TerminateInstanceInAutoScalingGroupInput{
+				InstanceId: &instance, ShouldDecrementDesiredCapacity: new(false),
+			})
+			return cloud.IgnoreNotFound(err)
+		}})
+	}
+	return plan
+}
+
+// planStackRecovery finishes the rollback of a failed update, before which CloudFormation takes no other.
+func (f *Fleet) planStackRecovery(current *Group) converge.Plan {
+	stack := current.Stack
+	return converge.Plan{{
+		Verb: "roll back the failed update of", Resource: current.String(),
+		Do: func(ctx context.Context) (err error) {
+			if stack.StackStatus == cfntypes.StackStatusUpdateFailed {
+				_, err = f.session.CloudFormation.RollbackStack(ctx, &cloudformation.RollbackStackInput{StackName: stack.StackId, ClientRequestToken: new(rand.Text())})
+			} else {
+				_, err = f.session.CloudFormation.ContinueUpdateRollback(ctx, &cloudformation.ContinueUpdateRollbackInput{
+					StackName: stack.StackId, ClientRequestToken: new(rand.Text()),
+				})
+			}
+			return unlessRepeated(err)
+		},
+		Wait: func(ctx context.Context) error {
+			if err := f.awaitStack(ctx, stack, cfntypes.StackStatusUpdateRollbackComplete); err != nil {
+				return fmt.Errorf("%w\nRemove that cause and run again, or delete the group with state: absent", err)
+			}
+			return nil
+		},
+	}}
+}
+
+func stackState(stack *cfntypes.Stack) string {
+	return fmt.Sprint(stack.StackStatus, aws.ToTime(stack.LastUpdatedTime))
+}
+
+// awaitStack follows the operation that was just started on a stack, which was last seen as before.
+func (f *Fleet) awaitStack(ctx context.Context, before *cfntypes.Stack, goal cfntypes.StackStatus) error {
+	stale := staleReads(stackState(before))
+	return f.session.Wait(ctx, fmt.Sprintf("stack %s to be %s", *before.StackName, goal), f.Timeout, func(ctx context.Context) (string, bool, error) {
+		stack, err := describeStack(ctx, f.session, *before.StackId)
+		switch {
+		case err != nil || stack == nil && goal == cfntypes.StackStatusDeleteComplete:
+			return "", true, err
+		case stack == nil:
+			return "", false, fmt.Errorf("stack %s was deleted", *before.StackName)
+		case stale(stackState(stack)) || inProgress(stack.StackStatus):
+			return string(stack.StackStatus), false, nil
+		case stack.StackStatus != goal:
+			return "", false, stackFailure(ctx, f.session, stack)
+		}
+		return "", true, nil
+	})
+}
+
+// awaitStackAtRest waits out whatever operation is in progress, and returns nil if that leaves no stack.
+func (f *Fleet) awaitStackAtRest(ctx context.Context, name string, expected bool) (stack *cfntypes.Stack, err error) {
+	absent := staleReads("")
+	err = f.session.Wait(ctx, "stack "+name, f.Timeout, func(ctx context.Context) (_ string, _ bool, err error) {
+		if stack, err = describeStack(ctx, f.session, name); stack == nil {
+			return "not listed yet", !expected || !absent(""), err
+		}
+		return string(stack.StackStatus), !inProgress(stack.StackStatus), nil
+	})
+	return stack, err
+}
+
+func (f *Fleet) planStackDeletion(group Group) converge.Plan {
+	stack := group.Stack
+	step := converge.Step{Verb: "delete", Resource: group.String(), Before: group.held.summary(group.Size), Wait: func(ctx context.Context) error {
+		return stillThere(f.awaitStack(ctx, stack, cfntypes.StackStatusDeleteComplete))
+	}}
+	if stack.StackStatus == cfntypes.StackStatusDeleteInProgress {
+		return converge.Plan{step}
+	}
+	step.Do = func(ctx context.Context) error {
+		if inProgress(stack.StackStatus) && stack.StackStatus != cfntypes.StackStatusCreateInProgress { // only a creation can be cut short
+			rested, err := f.awaitStackAtRest(ctx, *stack.StackId, false)
+			if rested == nil || err != nil {
+				return err
+			}
+			stack = rested
+		}
+		_, err := f.session.CloudFormation.DeleteStack(ctx, &cloudformation.DeleteStackInput{StackName: stack.StackId, ClientRequestToken: new(rand.Text())})
+		return unlessRepeated(err)
+	}
+	return converge.Plan{step}
+}

@@ -1,0 +1,48 @@
+package userdata
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/pelletier/go-toml/v2"
+)
+
+type table = map[string]any
+
+func (n Node) toml() (string, error) {
+	if n.KubeletArgs != "" {
+		return "", errors.New("Bottlerocket takes no kubelet_extra_args: put the settings under [settings.kubernetes] in user_data")
+	}
+	document := table{}
+	if err := toml.Unmarshal([]byte(n.Script), &document); err != nil {
+		return "", fmt.Errorf("user_data for Bottlerocket must be TOML: %w", err)
+	}
+	if cluster := n.Cluster; cluster != nil {
+		labels, taints := table{}, table{}
+		for key, value := range n.Labels {
+			labels[key] = value
+		}
+		for _, taint := range n.Taints {
+			earlier, _ := taints[taint.Key].([]string)
+			taints[taint.Key] = append(earlier, taint.Value+":"+string(taint.Effect))
+		}
+		fillIn(document, table{"settings": table{"kubernetes": table{
+			"cluster-name": cluster.Name, "api-server": cluster.Endpoint, "cluster-certificate": cluster.Authority,
+			"cluster-dns-ip": cluster.dnsAddress(), "node-labels": labels, "node-taints": taints,
+		}}})
+	}
+	text, err := toml.Marshal(document)
+	return string(text) + n.comment(), err
+}
+
+// fillIn adds our settings to the user's, which win, as they do when EKS merges.
+func fillIn(theirs, ours table) {
+	for key, value := range ours {
+		theirTable, theirsIsTable := theirs[key].(table)
+		if ourTable, isTable := value.(table); isTable && theirsIsTable {
+			fillIn(theirTable, ourTable)
+		} else if theirs[key] == nil {
+			theirs[key] = value
+		}
+	}
+}

@@ -1,0 +1,291 @@
+# Written by `make generate` from the declarations in modules/.
+---
+DOCUMENTATION:
+  module: eks_nodegroup
+  short_description: Manage a Linux or Windows node group of an EKS cluster
+  description:
+    - Makes a managed node group, or a self-managed one as a CloudFormation stack, and maps its role in the cluster.
+    - Takes the options of community.aws.eks_nodegroup. An omitted option leaves a live group as it is.
+    - A newer image is reported, and never rolled out unasked.
+  author: The Windlass project
+  attributes:
+    check_mode:
+      description: Reports what would change, and sends no write.
+      support: full
+    diff_mode:
+      description: Shows each change.
+      support: full
+  options:
+    access_key:
+      description: An access key id. If omitted, credentials are found as the AWS CLI finds them.
+      type: str
+      aliases:
+        - aws_access_key_id
+        - aws_access_key
+        - ec2_access_key
+    account_id:
+      description: The account to work in, in quotes. A caller from another account is refused.
+      type: str
+    ami_id:
+      description: An image of your own, built on one of EKS's. Whether it is Windows is read from the image.
+      type: str
+    ami_type:
+      description: Any AMI type of EKS, such as C(WINDOWS_CORE_2022_x86_64) or C(BOTTLEROCKET_ARM_64). By default C(AL2023_x86_64_STANDARD). Beside an image of your own, it says which kind that is built on.
+      type: str
+    assume_role:
+      description: A role to assume with the credentials, for work in another account.
+      type: str
+    aws_ca_bundle:
+      description: Certificates to trust when talking to AWS. If omitted, read from C(AWS_CA_BUNDLE).
+      type: path
+    aws_config:
+      description: Settings for botocore. Accepted with a warning, since nothing here uses botocore.
+      type: dict
+    capacity_type:
+      description: How the instances are bought. By default C(ON_DEMAND).
+      type: str
+      choices:
+        - ON_DEMAND
+        - SPOT
+    cluster_name:
+      description: The group's cluster.
+      type: str
+      required: true
+    debug_botocore_endpoint_logs:
+      description: Whether to return the AWS actions used, as C(resource_actions). If omitted, read from C(ANSIBLE_DEBUG_BOTOCORE_LOGS).
+      type: bool
+      default: false
+    disk_size:
+      description: Each node's disk in GiB. By default 20, or 50 on Windows.
+      type: int
+    endpoint_url:
+      description: One URL for all AWS services. If omitted, read from C(AWS_URL), C(EC2_URL).
+      type: str
+      aliases:
+        - aws_endpoint_url
+    hardened:
+      description: Whether the nodes require IMDSv2, have encrypted gp3 disks, and carry the group's tags on instances and volumes.
+      type: bool
+    instance_types:
+      description: EC2 instance types. By default C(t3.medium), or C(t4g.medium) on Arm.
+      type: list
+      elements: str
+    kubelet_extra_args:
+      description: Further flags for the kubelet, as a string or a list. C([]) removes them.
+      type: raw
+    labels:
+      description: Kubernetes labels for the nodes. Those that it leaves out are removed.
+      type: dict
+    launch_template:
+      description: A launch template of your own. For a self-managed group it must hold the image, the instance profile and the whole bootstrap.
+      type: dict
+      suboptions:
+        id:
+          description: The template's id.
+          type: str
+        name:
+          description: The template's name.
+          type: str
+        version:
+          description: A number, C($Latest) or C($Default). A new group takes the default version.
+          type: str
+    managed:
+      description: Whether EKS manages the group, which is the default. If not, it is a CloudFormation stack with a launch template and an Auto Scaling group.
+      type: bool
+    name:
+      description: The group's name. It also finds a successor, such as C(NAME-g2), that has replaced the group.
+      type: str
+      required: true
+    node_role:
+      description: The ARN of the nodes' IAM role. Required for a new group. Linux and Windows groups cannot share one.
+      type: str
+    options:
+      description: Further options of this module, for passing a whole variable.
+      type: dict
+    os_taint:
+      description: Whether a Windows group also has the taint C(os=windows:NoSchedule), which keeps Linux pods off it.
+      type: bool
+    profile:
+      description: A profile of the AWS configuration files. It beats keys in the environment.
+      type: str
+      aliases:
+        - aws_profile
+        - boto_profile
+    purge_tags:
+      description: Whether tags that are given replace all others.
+      type: bool
+      default: true
+    region:
+      description: The region. The last resort is the profile's. If omitted, read from C(AWS_REGION), C(AWS_DEFAULT_REGION), C(EC2_REGION).
+      type: str
+      aliases:
+        - aws_region
+        - ec2_region
+    release_version:
+      description: The release of the image. A new group takes the latest and keeps it; a later one is reported in C(newer_image).
+      type: str
+    remote_access:
+      description: SSH, or Remote Desktop on Windows. C({}) turns it off.
+      type: dict
+      suboptions:
+        ec2_ssh_key:
+          description: The name of an EC2 key pair.
+          type: str
+        source_sg:
+          description: The security groups that may connect, by name or id. Required with a key, since Windlass opens no port to the world.
+          type: list
+          elements: str
+    scaling_config:
+      description: The number of nodes.
+      type: dict
+      suboptions:
+        desired_size:
+          description: The nodes to start with, by default the fewest. It is sent again only when you change it, so an autoscaler's size stays.
+          type: int
+        max_size:
+          description: The most nodes. By default 2, or as many as the other sizes need.
+          type: int
+        min_size:
+          description: The fewest nodes. By default 1.
+          type: int
+    secret_key:
+      description: The secret of O(access_key).
+      type: str
+      aliases:
+        - aws_secret_access_key
+        - aws_secret_key
+        - ec2_secret_key
+    security_groups:
+      description: Security groups by name or id, beside the cluster's own.
+      type: list
+      elements: str
+    session_token:
+      description: The session token of a temporary O(access_key).
+      type: str
+      aliases:
+        - aws_session_token
+        - security_token
+        - aws_security_token
+        - access_token
+    ssm:
+      description: Make sure that Session Manager can reach the nodes. Its policy is attached to a role that Windlass made, and required of any other. It is never detached.
+      type: bool
+    state:
+      description: Whether the group should exist.
+      type: str
+      default: present
+      choices:
+        - present
+        - absent
+    subnets:
+      description: The nodes' subnets. Required for a new group.
+      type: list
+      elements: str
+    tags:
+      description: Tags for the group.
+      type: dict
+      aliases:
+        - resource_tags
+    taints:
+      description: Kubernetes taints for the nodes. Those that it leaves out are removed.
+      type: list
+      elements: dict
+      suboptions:
+        effect:
+          description: The taint's effect. Kubernetes' spelling, C(NoSchedule), serves too.
+          type: str
+          required: true
+          choices:
+            - NO_SCHEDULE
+            - NO_EXECUTE
+            - PREFER_NO_SCHEDULE
+        key:
+          description: The taint's key.
+          type: str
+          required: true
+        value:
+          description: The taint's value.
+          type: str
+    update_config:
+      description: How many nodes of a managed group EKS replaces at once.
+      type: dict
+      suboptions:
+        max_unavailable:
+          description: A number of nodes. By default 1.
+          type: int
+        max_unavailable_percentage:
+          description: A share of the nodes.
+          type: int
+    user_data:
+      description: What runs before a node joins. PowerShell on Windows; TOML settings on Bottlerocket; a script, cloud-config, NodeConfig or MIME multipart on Amazon Linux.
+      type: str
+    validate_certs:
+      description: Whether to verify AWS's certificates. A cluster's is always verified.
+      type: bool
+      default: true
+    version:
+      description: The nodes' version of Kubernetes, in quotes. A new group takes the cluster's.
+      type: str
+    wait:
+      description: Whether to wait until the nodes are Ready and, on Windows, offer pod IPs; or until the group is gone. A deletion waits regardless if a launch template or a mapping of ours must follow it.
+      type: bool
+      default: false
+    wait_timeout:
+      description: The limit of each wait, in seconds.
+      type: int
+      default: 1200
+EXAMPLES: |
+  - name: Add Windows nodes and wait until they can run pods
+    eks_nodegroup:
+      name: windows
+      cluster_name: shop
+      node_role: "{{ windows_role.arn }}"
+      subnets: "{{ network.private_subnet_ids }}"
+      ami_type: WINDOWS_CORE_2022_x86_64
+      instance_types: [m5.large]
+      scaling_config: {min_size: 2, max_size: 4}
+      os_taint: true
+      wait: true
+
+  - name: Change a label and nothing else
+    eks_nodegroup:
+      name: windows
+      cluster_name: shop
+      labels: {tier: iis}
+RETURN:
+  changes:
+    description: One line for each change made or, in check mode, planned.
+    type: list
+  newer_image:
+    description: The latest release of the group's image if the group is on another, or else empty.
+    type: str
+  nodegroup:
+    description: The group once more, where community.aws returns it from a creation that does not wait.
+    type: dict
+  nodegroup_arn:
+    description: The ARN of a managed group. All else that EKS says of the group is beside it, in snake_case.
+    type: str
+  nodegroup_name:
+    description: The group's name in AWS, which for a successor ends in C(-g2) or the like.
+    type: str
+  os:
+    description: C(linux) or C(windows).
+    type: str
+  ready_nodes:
+    description: The nodes that can run pods. Null without O(wait), and for a managed Linux group, where EKS's word is taken.
+    type: int
+  resources:
+    description: The group's C(auto_scaling_groups).
+    type: dict
+  scaling_config:
+    description: The group's present sizes.
+    type: dict
+  stack_name:
+    description: The stack of a self-managed group.
+    type: str
+  status:
+    description: The group's status, in EKS's words for a stack too.
+    type: str
+  verified:
+    description: Whether the task waited, and found nodes that can run pods. False for a group of size zero.
+    type: bool

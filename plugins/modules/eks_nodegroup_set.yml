@@ -1,0 +1,282 @@
+# Written by `make generate` from the declarations in modules/.
+---
+DOCUMENTATION:
+  module: eks_nodegroup_set
+  short_description: Manage all the node groups of an EKS cluster side by side
+  description:
+    - Does what eks_nodegroup does for many groups at once, where a loop would take them one after another.
+    - Checks every group before it changes any. Deletes only groups that Windlass made, and only once the others are usable.
+  author: The Windlass project
+  attributes:
+    check_mode:
+      description: Reports what would change, and sends no write.
+      support: full
+    diff_mode:
+      description: Shows each change.
+      support: full
+  options:
+    access_key:
+      description: An access key id. If omitted, credentials are found as the AWS CLI finds them.
+      type: str
+      aliases:
+        - aws_access_key_id
+        - aws_access_key
+        - ec2_access_key
+    account_id:
+      description: The account to work in, in quotes. A caller from another account is refused.
+      type: str
+    assume_role:
+      description: A role to assume with the credentials, for work in another account.
+      type: str
+    aws_ca_bundle:
+      description: Certificates to trust when talking to AWS. If omitted, read from C(AWS_CA_BUNDLE).
+      type: path
+    aws_config:
+      description: Settings for botocore. Accepted with a warning, since nothing here uses botocore.
+      type: dict
+    cluster_name:
+      description: The groups' cluster.
+      type: str
+      required: true
+    debug_botocore_endpoint_logs:
+      description: Whether to return the AWS actions used, as C(resource_actions). If omitted, read from C(ANSIBLE_DEBUG_BOTOCORE_LOGS).
+      type: bool
+      default: false
+    endpoint_url:
+      description: One URL for all AWS services. If omitted, read from C(AWS_URL), C(EC2_URL).
+      type: str
+      aliases:
+        - aws_endpoint_url
+    groups:
+      description: The groups, each with options of eks_nodegroup.
+      type: list
+      elements: dict
+      suboptions:
+        ami_id:
+          description: An image of your own, built on one of EKS's. Whether it is Windows is read from the image.
+          type: str
+        ami_type:
+          description: Any AMI type of EKS, such as C(WINDOWS_CORE_2022_x86_64) or C(BOTTLEROCKET_ARM_64). By default C(AL2023_x86_64_STANDARD). Beside an image of your own, it says which kind that is built on.
+          type: str
+        capacity_type:
+          description: How the instances are bought. By default C(ON_DEMAND).
+          type: str
+          choices:
+            - ON_DEMAND
+            - SPOT
+        disk_size:
+          description: Each node's disk in GiB. By default 20, or 50 on Windows.
+          type: int
+        hardened:
+          description: Whether the nodes require IMDSv2, have encrypted gp3 disks, and carry the group's tags on instances and volumes.
+          type: bool
+        instance_types:
+          description: EC2 instance types. By default C(t3.medium), or C(t4g.medium) on Arm.
+          type: list
+          elements: str
+        kubelet_extra_args:
+          description: Further flags for the kubelet, as a string or a list. C([]) removes them.
+          type: raw
+        labels:
+          description: Kubernetes labels for the nodes. Those that it leaves out are removed.
+          type: dict
+        launch_template:
+          description: A launch template of your own. For a self-managed group it must hold the image, the instance profile and the whole bootstrap.
+          type: dict
+          suboptions:
+            id:
+              description: The template's id.
+              type: str
+            name:
+              description: The template's name.
+              type: str
+            version:
+              description: A number, C($Latest) or C($Default). A new group takes the default version.
+              type: str
+        managed:
+          description: Whether EKS manages the group, which is the default. If not, it is a CloudFormation stack with a launch template and an Auto Scaling group.
+          type: bool
+        name:
+          description: The group's name. It also finds a successor, such as C(NAME-g2), that has replaced the group.
+          type: str
+          required: true
+        node_role:
+          description: The ARN of the nodes' IAM role. Required for a new group. Linux and Windows groups cannot share one.
+          type: str
+        os_taint:
+          description: Whether a Windows group also has the taint C(os=windows:NoSchedule), which keeps Linux pods off it.
+          type: bool
+        purge_tags:
+          description: Whether tags that are given replace all others.
+          type: bool
+          default: true
+        release_version:
+          description: The release of the image. A new group takes the latest and keeps it; a later one is reported in C(newer_image).
+          type: str
+        remote_access:
+          description: SSH, or Remote Desktop on Windows. C({}) turns it off.
+          type: dict
+          suboptions:
+            ec2_ssh_key:
+              description: The name of an EC2 key pair.
+              type: str
+            source_sg:
+              description: The security groups that may connect, by name or id. Required with a key, since Windlass opens no port to the world.
+              type: list
+              elements: str
+        scaling_config:
+          description: The number of nodes.
+          type: dict
+          suboptions:
+            desired_size:
+              description: The nodes to start with, by default the fewest. It is sent again only when you change it, so an autoscaler's size stays.
+              type: int
+            max_size:
+              description: The most nodes. By default 2, or as many as the other sizes need.
+              type: int
+            min_size:
+              description: The fewest nodes. By default 1.
+              type: int
+        security_groups:
+          description: Security groups by name or id, beside the cluster's own.
+          type: list
+          elements: str
+        ssm:
+          description: Make sure that Session Manager can reach the nodes. Its policy is attached to a role that Windlass made, and required of any other. It is never detached.
+          type: bool
+        state:
+          description: Whether the group should exist.
+          type: str
+          default: present
+          choices:
+            - present
+            - absent
+        subnets:
+          description: The nodes' subnets. Required for a new group.
+          type: list
+          elements: str
+        tags:
+          description: Tags for the group.
+          type: dict
+          aliases:
+            - resource_tags
+        taints:
+          description: Kubernetes taints for the nodes. Those that it leaves out are removed.
+          type: list
+          elements: dict
+          suboptions:
+            effect:
+              description: The taint's effect. Kubernetes' spelling, C(NoSchedule), serves too.
+              type: str
+              required: true
+              choices:
+                - NO_SCHEDULE
+                - NO_EXECUTE
+                - PREFER_NO_SCHEDULE
+            key:
+              description: The taint's key.
+              type: str
+              required: true
+            value:
+              description: The taint's value.
+              type: str
+        update_config:
+          description: How many nodes of a managed group EKS replaces at once.
+          type: dict
+          suboptions:
+            max_unavailable:
+              description: A number of nodes. By default 1.
+              type: int
+            max_unavailable_percentage:
+              description: A share of the nodes.
+              type: int
+        user_data:
+          description: What runs before a node joins. PowerShell on Windows; TOML settings on Bottlerocket; a script, cloud-config, NodeConfig or MIME multipart on Amazon Linux.
+          type: str
+        version:
+          description: The nodes' version of Kubernetes, in quotes. A new group takes the cluster's.
+          type: str
+    options:
+      description: Further options of this module, for passing a whole variable.
+      type: dict
+    profile:
+      description: A profile of the AWS configuration files. It beats keys in the environment.
+      type: str
+      aliases:
+        - aws_profile
+        - boto_profile
+    prune:
+      description: Whether to delete the groups that Windlass made and that O(groups) leaves out.
+      type: bool
+      default: false
+    region:
+      description: The region. The last resort is the profile's. If omitted, read from C(AWS_REGION), C(AWS_DEFAULT_REGION), C(EC2_REGION).
+      type: str
+      aliases:
+        - aws_region
+        - ec2_region
+    secret_key:
+      description: The secret of O(access_key).
+      type: str
+      aliases:
+        - aws_secret_access_key
+        - aws_secret_key
+        - ec2_secret_key
+    session_token:
+      description: The session token of a temporary O(access_key).
+      type: str
+      aliases:
+        - aws_session_token
+        - security_token
+        - aws_security_token
+        - access_token
+    state:
+      description: With C(absent), every group that Windlass made is deleted, listed or not, even if the cluster is gone.
+      type: str
+      default: present
+      choices:
+        - present
+        - absent
+    subnets:
+      description: The subnets of new groups that give none. A live group keeps those that it has.
+      type: list
+      elements: str
+    validate_certs:
+      description: Whether to verify AWS's certificates. A cluster's is always verified.
+      type: bool
+      default: true
+    wait:
+      description: Whether to wait until the nodes are Ready and, on Windows, offer pod IPs.
+      type: bool
+      default: true
+    wait_timeout:
+      description: The limit of each wait, in seconds.
+      type: int
+      default: 2400
+EXAMPLES: |
+  - name: Make the Linux and Windows groups
+    eks_nodegroup_set:
+      cluster_name: shop
+      subnets: "{{ network.private_subnet_ids }}"
+      groups:
+        - name: linux
+          node_role: "{{ linux_role.arn }}"
+        - name: windows
+          node_role: "{{ windows_role.arn }}"
+          ami_type: WINDOWS_CORE_2022_x86_64
+          instance_types: [m5.large]
+
+  - name: Remove every group that Windlass made
+    eks_nodegroup_set:
+      cluster_name: shop
+      state: absent
+RETURN:
+  changes:
+    description: One line for each change made or, in check mode, planned.
+    type: list
+  nodegroups:
+    description: For each group that is present, its C(name), C(actual_name), C(managed), C(os), C(status), C(desired_size), C(ready_nodes), C(verified), C(taints) and C(newer_image), as eks_nodegroup returns them.
+    type: list
+  unlisted:
+    description: The names of groups that Windlass made, that O(groups) leaves out, and that remain.
+    type: list
