@@ -28,6 +28,8 @@ $(TOOLS): environment.yml
 	$(if $(CONDA),,$(error The test tools come from conda-forge: put micromamba, mamba or conda on PATH))
 	rm -rf .tools
 	$(CONDA) env create --yes --quiet --prefix $(CURDIR)/.tools --file environment.yml
+	@# conda-forge's launcher for cfn-lint names a module that the package no longer has; cfnlint.runner is its entry point.
+	sed -i.packaged 's/cfnlint\.__main__/cfnlint.runner/' .tools/bin/cfn-lint
 	touch $@
 
 sandbox: $(TOOLS)
