@@ -109,8 +109,8 @@ func orZero[Value any](pointer *Value) (value Value) {
 
 func checkEncryption(configs []types.EncryptionConfig) error {
 	for _, config := range configs {
-		if len(configs) > 1 || !slices.Equal(config.Resources, []string{"secrets"}) || !kmsKeyARN.MatchString(aws.ToString(orZero(config.Provider).KeyArn)) {
-			return invalidParameter("The encryption configuration must name one KMS key ARN, for the resource secrets.")
+		if len(configs) > 1 || !kmsKeyARN.MatchString(aws.ToString(orZero(config.Provider).KeyArn)) {
+			return invalidParameter("The encryption configuration must name one KMS key ARN.")
 		}
 	}
 	return nil

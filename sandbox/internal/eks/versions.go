@@ -70,13 +70,14 @@ func versionInformation(minor int) types.ClusterVersionInformation {
 
 func (c *call) describeClusterVersions(in *sdk.DescribeClusterVersionsInput) (*sdk.DescribeClusterVersionsOutput, error) {
 	var versions []types.ClusterVersionInformation
-	withExpired := aws.ToBool(in.IncludeAll) || len(in.ClusterVersions) > 0 || in.VersionStatus != "" || in.Status != ""
+	oldStatus := in.Status //nolint:staticcheck // Deprecated, but older clients still send it.
+	withExpired := aws.ToBool(in.IncludeAll) || len(in.ClusterVersions) > 0 || in.VersionStatus != "" || oldStatus != ""
 	for minor := addons.NewestMinor; minor >= addons.OldestMinor-1; minor-- {
 		switch version := versionInformation(minor); {
 		case minor < addons.OldestMinor && !withExpired:
 		case aws.ToBool(in.DefaultOnly) && !version.DefaultVersion:
 		case len(in.ClusterVersions) > 0 && !slices.Contains(in.ClusterVersions, *version.ClusterVersion):
-		case in.VersionStatus != "" && in.VersionStatus != version.VersionStatus, in.Status != "" && in.Status != version.Status:
+		case in.VersionStatus != "" && in.VersionStatus != version.VersionStatus, oldStatus != "" && oldStatus != version.Status:
 		default:
 			versions = append(versions, version)
 		}

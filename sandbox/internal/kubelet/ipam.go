@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	podAddressResource corev1.ResourceName = "vpc.amazonaws.com/PrivateIPv4Address"
-	addressesPerPrefix                     = 16
+	podAddressResource = corev1.ResourceName("vpc.amazonaws.com/PrivateIPv4Address")
+	addressesPerPrefix = 16
 )
 
 // ipam is the state of the VPC resource controller's address management for Windows.
