@@ -9,12 +9,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/windlass-eks/windlass/modules/awsauth"
 	"github.com/windlass-eks/windlass/modules/internal/cloud"
 	"github.com/windlass-eks/windlass/modules/internal/converge"
+	"github.com/windlass-eks/windlass/modules/nodegroup"
 )
 
 // found is a live cluster, with what else a plan needs to know. Each of the rest is read only when the
@@ -23,7 +23,7 @@ type found struct {
 	*types.Cluster
 	wantedGroupIDs     []string
 	oldZones, newZones []string
-	groups             []group
+	groups             []nodegroup.Group
 	nodeSources        []nodeSource
 	carryOver          converge.Plan // the access entries that stand in for aws-auth
 }
@@ -48,7 +48,7 @@ func (c controlPlane) survey(ctx context.Context, cluster *types.Cluster) (*foun
 	})
 	read(wanted.Subnets != nil && !converge.SameSet(wanted.Subnets, vpc.SubnetIds), func() error { return c.readZones(ctx, f) })
 	read(wanted.Version != "" && wanted.Version != aws.ToString(cluster.Version), func() (err error) {
-		f.groups, err = c.managedGroups(ctx)
+		f.groups, err = nodegroup.List(ctx, c.session, wanted.Name)
 		return err
 	})
 	before, after := c.endpoints(cluster)
@@ -121,21 +121,4 @@ func appendAddress(addresses []netip.Addr, text *string) []netip.Addr {
 		return append(addresses, address)
 	}
 	return addresses
-}
-
-type group struct{ Name, Version string }
-
-func (c controlPlane) managedGroups(ctx context.Context) ([]group, error) {
-	pages := eks.NewListNodegroupsPaginator(c.session.EKS, &eks.ListNodegroupsInput{ClusterName: &c.wanted.Name})
-	names, err := cloud.AllPages(ctx, pages, func(page *eks.ListNodegroupsOutput) []string { return page.Nodegroups })
-	if err != nil {
-		return nil, err
-	}
-	return converge.Map(names, func(name string) (group, error) {
-		out, err := c.session.EKS.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &c.wanted.Name, NodegroupName: &name})
-		if err != nil {
-			return group{}, err
-		}
-		return group{name, aws.ToString(out.Nodegroup.Version)}, nil
-	})
 }

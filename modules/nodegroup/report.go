@@ -37,6 +37,13 @@ func (f *Fleet) newerImage(ctx context.Context, group Group) (string, error) {
 	return latest.Release, nil
 }
 
+// Describe is a group as eks_nodegroup returns it, with its nodes uncounted.
+func (g Group) Describe() ansible.Values {
+	values := Report{Group: g, Ready: unknownCount}.details()
+	delete(values, "nodegroup")
+	return values
+}
+
 // summary is a group's entry in the result of eks_nodegroup_set.
 func (r Report) summary() ansible.Values {
 	values := ansible.Values{
