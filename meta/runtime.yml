@@ -4,8 +4,9 @@ action_groups:
   aws:
     - eks_addon
     - eks_addon_set
-    - eks_cluster
     - eks_aws_auth
+    - eks_cluster
+    - eks_cluster_info
     - eks_drain
     - eks_iam_role
     - eks_kubeconfig
@@ -13,5 +14,6 @@ action_groups:
     - eks_network
     - eks_nodegroup
     - eks_nodegroup_set
+    - eks_preflight
     - eks_windows_enable
 requires_ansible: '>=2.14.0'

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -15,6 +16,7 @@ import (
 	"github.com/windlass-eks/windlass/modules/addon"
 	"github.com/windlass-eks/windlass/modules/awsauth"
 	"github.com/windlass-eks/windlass/modules/cluster"
+	"github.com/windlass-eks/windlass/modules/clusterinfo"
 	"github.com/windlass-eks/windlass/modules/drain"
 	"github.com/windlass-eks/windlass/modules/iamrole"
 	"github.com/windlass-eks/windlass/modules/internal/ansible"
@@ -23,10 +25,13 @@ import (
 	"github.com/windlass-eks/windlass/modules/manifest"
 	"github.com/windlass-eks/windlass/modules/network"
 	"github.com/windlass-eks/windlass/modules/nodegroup"
+	"github.com/windlass-eks/windlass/modules/preflight"
 	"github.com/windlass-eks/windlass/modules/windows"
 )
 
 var modules = []ansible.Module{
+	clusterinfo.Module,
+	preflight.Module,
 	addon.Module,
 	addon.SetModule,
 	cluster.Module,
@@ -67,12 +72,17 @@ func dispatch(ctx context.Context, command string, args []string) int {
 	case command == "token":
 		return exitStatus(kubeconfig.PrintToken(ctx, args, os.Stdout))
 	case command == "generate" && len(args) == 1:
-		return exitStatus(layout.Generate(args[0], modules))
+		return exitStatus(generate(args[0]))
 	case len(args) > 0:
 		return dispatch(ctx, args[0], args[1:])
 	}
 	fmt.Fprint(os.Stderr, usage)
 	return 2
+}
+
+func generate(root string) error {
+	specs, err := preflight.RoleSpecs()
+	return errors.Join(err, layout.Generate(root, modules), layout.Write(filepath.Join(root, "roles/eks/meta/argument_specs.yml"), specs, 0o644))
 }
 
 func exitStatus(err error) int {

@@ -68,7 +68,7 @@ func (a *Account) StartProgram(env []string, program string, args ...string) *Ru
 	a.t.Helper()
 	running := &Running{Cmd: exec.CommandContext(a.t.Context(), program, args...), t: a.t}
 	running.Env, running.Stdout, running.Stderr = append(a.Env(), env...), &running.stdout, &running.stderr
-	if err := running.Cmd.Start(); err != nil {
+	if err := running.Start(); err != nil {
 		a.t.Fatalf("%v (has `make build` been run?)", err)
 	}
 	return running

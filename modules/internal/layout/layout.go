@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/windlass-eks/windlass/modules/internal/ansible"
 )
@@ -31,6 +32,7 @@ func Generate(root string, modules []ansible.Module) error {
 			return fmt.Errorf("generating the files of %s: %w", name, err)
 		}
 	}
+	slices.Sort(names)
 	runtime, err := ansible.GeneratedYAML(map[string]any{"requires_ansible": ">=2.14.0", "action_groups": map[string]any{"aws": names}})
 	return errors.Join(err, Write(filepath.Join(root, "meta/runtime.yml"), runtime, 0o644))
 }

@@ -1,0 +1,1 @@
+../plugins/modules/eks_cluster_info.yml

@@ -1,0 +1,115 @@
+package preflight
+
+import (
+	"errors"
+	"maps"
+	"strings"
+
+	"github.com/windlass-eks/windlass/modules/internal/ansible"
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+)
+
+// An Inventory is one host's variables.
+type Inventory struct {
+	Name, Region, Profile, AssumeRole, AccountID string
+
+	Version        string
+	VPC            options
+	Subnets        []string
+	IAM            iamSettings
+	ClusterOptions options
+	Nodegroups     []options
+	Windows        options
+	Access         options
+	Addons         []options
+	Tags           cloud.Tags
+	PurgeTags      bool
+	Kubeconfig     kubeconfigPath
+
+	Adopt       bool
+	Prune       bool
+	FailOnDrift bool
+	Confirm     []string
+	SampleState ansible.State
+
+	parsed parsed
+}
+
+// Declare implements ansible.Declarer.
+func (i *Inventory) Declare() []ansible.Option {
+	return []ansible.Option{
+		ansible.Bind("eks_name", &i.Name, cloud.ClusterName, "The cluster's name. By default the host's."),
+		ansible.Bind("eks_region", &i.Region, cloud.Region, "The region. By default the environment's or the profile's."),
+		ansible.Bind("eks_profile", &i.Profile, ansible.String, "The AWS profile."),
+		ansible.Bind("eks_assume_role", &i.AssumeRole, cloud.RoleARN, "A role to assume, for a cluster in another account."),
+		ansible.Bind("eks_account_id", &i.AccountID, cloud.AccountID, "The account, in quotes. A caller from another account is refused."),
+
+		ansible.Bind("eks_version", &i.Version, cloud.Version, "A minor version of Kubernetes, in quotes. If omitted, EKS's default at creation, left alone afterwards."),
+		ansible.Bind("eks_vpc", &i.VPC, dictionary, "Options of eks_network, for a VPC of the cluster's own."),
+		ansible.Bind("eks_subnets", &i.Subnets, ansible.SetOf(cloud.SubnetID), "Existing subnets to use in place of O(eks_vpc). They are never tagged or deleted."),
+		ansible.Bind("eks_iam", &i.IAM, ansible.Dict[iamSettings](),
+			"Options of eks_iam_role for every role, and under C(cluster), C(linux_node) and C(windows_node) those for one role, or the C(arn) of an existing one.").Default(map[string]any{}),
+		ansible.Bind("eks_cluster_options", &i.ClusterOptions, dictionary, "Further options of eks_cluster."),
+		ansible.Bind("eks_nodegroups", &i.Nodegroups, ansible.ListOf(dictionary), "Options of eks_nodegroup for each group. Role and subnets are filled in where omitted."),
+		ansible.Bind("eks_windows", &i.Windows, dictionary, "Options of eks_windows_enable."),
+		ansible.Bind("eks_access", &i.Access, dictionary, "Options of eks_aws_auth."),
+		ansible.Bind("eks_addons", &i.Addons, ansible.ListOf(dictionary.Shorthand("name")), "Add-ons, each a name or options of eks_addon. Our clusters also get vpc-cni, kube-proxy and coredns."),
+		ansible.Bind("eks_tags", &i.Tags, cloud.UserTags, "Tags for everything."),
+		ansible.Bind("eks_purge_tags", &i.PurgeTags, ansible.Bool, "Whether tags that the inventory does not list are removed, other people's among them."),
+		ansible.Bind("eks_kubeconfig_path", &i.Kubeconfig, kubeconfigKind, "The kubeconfig to merge into, or false for none. By default the one that kubectl uses."),
+
+		ansible.Bind("eks_adopt", &i.Adopt, ansible.Bool, "Consent to let the build manage a cluster that Windlass did not make. Destroy still leaves that cluster."),
+		ansible.Bind("eks_prune", &i.Prune, ansible.Bool, "Whether node groups of ours that the inventory no longer lists are drained and removed."),
+		ansible.Bind("eks_fail_on_drift", &i.FailOnDrift, ansible.Bool, "Whether a build in check mode fails if it would change anything."),
+		ansible.Bind("eks_confirm", &i.Confirm, ansible.SetOf(ansible.String), "Names of clusters to destroy without a prompt. It counts only from C(-e)."),
+		ansible.Bind("eks_sample_state", &i.SampleState, ansible.Choice(ansible.Present, ansible.Absent), "Whether the IIS sample should exist."),
+	}
+}
+
+// Validate holds the rules that bind every playbook.
+func (i *Inventory) Validate() error {
+	if i.VPC != nil && i.Subnets != nil {
+		return errors.New("eks_vpc and eks_subnets exclude each other: give eks_vpc for a new network, or eks_subnets for an existing one")
+	}
+	return nil
+}
+
+func readInventory(host string, variables options) (*Inventory, error) {
+	named := variables.with()
+	if name := named["eks_name"]; name == nil || name == "" {
+		named["eks_name"] = host
+	}
+	inventory := &Inventory{}
+	return inventory, ansible.Decode("", named, inventory)
+}
+
+func (i *Inventory) connection() options {
+	connection := options{"region": i.Region, "profile": i.Profile, "assume_role": i.AssumeRole, "account_id": i.AccountID}
+	maps.DeleteFunc(connection, func(_ string, value any) bool { return value == "" })
+	return connection
+}
+
+// tagged gives a resource the inventory's tags beneath its own.
+func (i *Inventory) tagged(resource options, own cloud.Tags) options {
+	if i.Tags == nil && own == nil {
+		return resource
+	}
+	tagged := options{"purge_tags": i.PurgeTags}.with(resource, options{"tags": i.Tags.With(own)})
+	delete(tagged, "resource_tags")
+	return tagged
+}
+
+type kubeconfigPath struct {
+	off  bool
+	path string
+}
+
+var kubeconfigKind = ansible.Convert(ansible.String, func(typed string) (kubeconfigPath, error) {
+	switch strings.ToLower(typed) {
+	case "false", "no", "off", "none":
+		return kubeconfigPath{off: true}, nil
+	case "true", "yes", "on":
+		return kubeconfigPath{}, nil
+	}
+	return kubeconfigPath{path: typed}, nil
+})

@@ -1,0 +1,171 @@
+// Package preflight is eks_preflight, the first task of every playbook. It reads one inventory entry, refuses it
+// before anything is written, and returns the options of the tasks that follow, so that the role holds no logic.
+package preflight
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/windlass-eks/windlass/modules/internal/ansible"
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+)
+
+// Module is eks_preflight.
+var Module = ansible.Module{
+	Name:    "eks_preflight",
+	Summary: "Check a cluster's inventory entry, and prepare the tasks of role eks",
+	Description: []string{
+		"Validates all of a host's C(eks_) variables before the first write, and returns the options for each task of a playbook. It changes nothing.",
+		"It serves the role, so beyond the keys listed here its result follows the role's needs from release to release.",
+	},
+	Examples: `
+- name: Check an entry without building it
+  eks_preflight:
+    playbook: build
+    host: shop
+    variables:
+      eks_region: us-west-2
+      eks_nodegroups:
+        - name: linux`,
+	Returns: []ansible.Return{
+		{Name: "name", Type: "str", Doc: "The cluster's name."},
+		{Name: "account", Type: "str", Doc: "The caller's account."},
+		{Name: "region", Type: "str", Doc: "The region."},
+		{Name: "where", Type: "str", Doc: "Cluster, account and region, as a phrase."},
+	},
+	New: func() ansible.Task { return &Options{} },
+}
+
+// A Playbook is one entry point of role eks.
+type Playbook struct {
+	Name    string
+	Summary string
+	// validate holds the rules that need no request, and may be nil.
+	validate func(*Inventory) error
+	prepare  func(*target, context.Context) (ansible.Values, error)
+}
+
+// Playbooks are the role's entry points.
+var Playbooks = []Playbook{
+	{"build", "Build a cluster, or bring it in line with the inventory", (*Inventory).validateBuild, (*target).prepareBuild},
+	{"add_windows", "Add Windows nodes to a cluster that someone else built", (*Inventory).validateAddition, (*target).prepareAddition},
+	{"sample", "Run IIS on the Windows nodes, behind a load balancer", nil, (*target).prepareSample},
+	{"destroy", "Remove all that Windlass made for a cluster", nil, (*target).prepareDestroy},
+}
+
+// RoleSpecs is the role's meta/argument_specs.yml. Every type is raw, since this module does the validating, and takes more forms than Ansible would.
+func RoleSpecs() ([]byte, error) {
+	variables := ansible.Document(new(Inventory).Declare())
+	for name, variable := range variables {
+		variables[name] = ansible.OptionDoc{Description: variable.Description, Type: "raw"}
+	}
+	specs := map[string]any{"main": map[string]any{"short_description": "The same as build", "options": variables}}
+	for _, playbook := range Playbooks {
+		specs[playbook.Name] = map[string]any{"short_description": playbook.Summary, "description": "Takes the variables of C(main).", "options": map[string]any{}}
+	}
+	return ansible.GeneratedYAML(map[string]any{"argument_specs": specs})
+}
+
+// Options are those of eks_preflight.
+type Options struct {
+	playbook  string
+	host      string
+	variables map[string]any
+	fleet     map[string]map[string]any
+}
+
+// Declare implements ansible.Declarer.
+func (o *Options) Declare() []ansible.Option {
+	var names []string
+	for _, playbook := range Playbooks {
+		names = append(names, playbook.Name)
+	}
+	return []ansible.Option{
+		ansible.Bind("playbook", &o.playbook, ansible.Choice(names...), "What is about to be done.").Required(),
+		ansible.Bind("host", &o.host, ansible.String, "The host's name in the inventory.").Required(),
+		ansible.Bind("variables", &o.variables, ansible.MapOf(ansible.Raw), "The host's C(eks_) variables, as C(ansible-doc -t role eks) lists them."),
+		ansible.Bind("fleet", &o.fleet, ansible.MapOf(ansible.MapOf(ansible.Raw)),
+			"For each host of the play, those of its variables that say which cluster it is. Two hosts for one cluster are refused."),
+	}
+}
+
+// A target is an inventory entry, with the cluster that it names.
+type target struct {
+	*Inventory
+	session *cloud.Session
+	caller  cloud.Caller
+	cluster *types.Cluster // nil if there is none
+}
+
+// Run implements ansible.Task.
+func (o *Options) Run(ctx context.Context, run *converge.Run) (ansible.Values, error) {
+	playbook := Playbooks[slices.IndexFunc(Playbooks, func(playbook Playbook) bool { return playbook.Name == o.playbook })]
+	inventory, err := readInventory(o.host, o.variables)
+	if err == nil {
+		err = fleet(o.fleet).refuseTwins(o.host)
+	}
+	if err == nil && playbook.validate != nil {
+		err = playbook.validate(inventory)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var connection cloud.Connection
+	if err := ansible.Decode("", inventory.connection(), &connection); err != nil {
+		return nil, err
+	}
+	return connection.Perform(ctx, run, func(ctx context.Context, session *cloud.Session) (ansible.Values, error) {
+		t := &target{Inventory: inventory, session: session}
+		err := converge.Together(
+			func() (err error) { t.caller, err = session.Caller(ctx); return err },
+			func() (err error) { t.cluster, err = session.FindCluster(ctx, t.Name); return err },
+		)
+		if err != nil {
+			return nil, firstOf(err)
+		}
+		values := ansible.Values{"name": t.Name, "account": t.caller.Account, "region": session.Region, "where": t.String()}
+		prepared, err := playbook.prepare(t, ctx)
+		maps.Copy(values, prepared)
+		return values, err
+	})
+}
+
+// firstOf keeps one of several errors that have the same cause, such as a key that AWS does not know.
+func firstOf(err error) error {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		return joined.Unwrap()[0]
+	}
+	return err
+}
+
+func (t *target) String() string {
+	return fmt.Sprintf("cluster %s in account %s, region %s", t.Name, t.caller.Account, t.session.Region)
+}
+
+// borrowed tells whether the cluster exists and someone else made it.
+func (t *target) borrowed() bool {
+	return t.cluster != nil && !cloud.Tags(t.cluster.Tags).OwnedBy(t.Name)
+}
+
+func (t *target) requireCluster() error {
+	switch {
+	case t.cluster == nil:
+		return fmt.Errorf("there is no %s", t)
+	case !cloud.Usable(t.cluster):
+		return fmt.Errorf("%s is %s%s", t, t.cluster.Status, cloud.ClusterIssues(t.cluster))
+	}
+	return nil
+}
+
+// task is the options of a later task: the given ones, and the connection. The region is spelt out, so that
+// every task works where this one looked. The account has been checked here, and need not be again.
+func (t *target) task(given ...options) options {
+	connection := t.connection().with(options{"region": t.session.Region})
+	delete(connection, "account_id")
+	return connection.with(given...)
+}

@@ -1,0 +1,10 @@
+---
+- name: Build EKS clusters
+  hosts: eks_clusters
+  connection: local
+  gather_facts: false
+  tasks:
+    - name: Build the cluster
+      ansible.builtin.import_role:
+        name: eks
+        tasks_from: build

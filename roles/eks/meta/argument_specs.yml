@@ -1,0 +1,88 @@
+# Written by `make generate` from the declarations in modules/.
+---
+argument_specs:
+  add_windows:
+    description: Takes the variables of C(main).
+    options: {}
+    short_description: Add Windows nodes to a cluster that someone else built
+  build:
+    description: Takes the variables of C(main).
+    options: {}
+    short_description: Build a cluster, or bring it in line with the inventory
+  destroy:
+    description: Takes the variables of C(main).
+    options: {}
+    short_description: Remove all that Windlass made for a cluster
+  main:
+    options:
+      eks_access:
+        description: Options of eks_aws_auth.
+        type: raw
+      eks_account_id:
+        description: The account, in quotes. A caller from another account is refused.
+        type: raw
+      eks_addons:
+        description: Add-ons, each a name or options of eks_addon. Our clusters also get vpc-cni, kube-proxy and coredns.
+        type: raw
+      eks_adopt:
+        description: Consent to let the build manage a cluster that Windlass did not make. Destroy still leaves that cluster.
+        type: raw
+      eks_assume_role:
+        description: A role to assume, for a cluster in another account.
+        type: raw
+      eks_cluster_options:
+        description: Further options of eks_cluster.
+        type: raw
+      eks_confirm:
+        description: Names of clusters to destroy without a prompt. It counts only from C(-e).
+        type: raw
+      eks_fail_on_drift:
+        description: Whether a build in check mode fails if it would change anything.
+        type: raw
+      eks_iam:
+        description: Options of eks_iam_role for every role, and under C(cluster), C(linux_node) and C(windows_node) those for one role, or the C(arn) of an existing one.
+        type: raw
+      eks_kubeconfig_path:
+        description: The kubeconfig to merge into, or false for none. By default the one that kubectl uses.
+        type: raw
+      eks_name:
+        description: The cluster's name. By default the host's.
+        type: raw
+      eks_nodegroups:
+        description: Options of eks_nodegroup for each group. Role and subnets are filled in where omitted.
+        type: raw
+      eks_profile:
+        description: The AWS profile.
+        type: raw
+      eks_prune:
+        description: Whether node groups of ours that the inventory no longer lists are drained and removed.
+        type: raw
+      eks_purge_tags:
+        description: Whether tags that the inventory does not list are removed, other people's among them.
+        type: raw
+      eks_region:
+        description: The region. By default the environment's or the profile's.
+        type: raw
+      eks_sample_state:
+        description: Whether the IIS sample should exist.
+        type: raw
+      eks_subnets:
+        description: Existing subnets to use in place of O(eks_vpc). They are never tagged or deleted.
+        type: raw
+      eks_tags:
+        description: Tags for everything.
+        type: raw
+      eks_version:
+        description: A minor version of Kubernetes, in quotes. If omitted, EKS's default at creation, left alone afterwards.
+        type: raw
+      eks_vpc:
+        description: Options of eks_network, for a VPC of the cluster's own.
+        type: raw
+      eks_windows:
+        description: Options of eks_windows_enable.
+        type: raw
+    short_description: The same as build
+  sample:
+    description: Takes the variables of C(main).
+    options: {}
+    short_description: Run IIS on the Windows nodes, behind a load balancer

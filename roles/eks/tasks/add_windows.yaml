@@ -1,0 +1,14 @@
+---
+- name: Prepare the addition
+  ansible.builtin.import_tasks: preflight.yaml
+  vars:
+    __eks_playbook: add_windows
+
+- name: Make the roles
+  ansible.builtin.import_tasks: roles.yaml
+
+- name: Add the nodes
+  ansible.builtin.import_tasks: nodes.yaml
+
+- name: Sum up
+  ansible.builtin.import_tasks: summary.yaml

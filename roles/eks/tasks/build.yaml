@@ -1,0 +1,74 @@
+---
+- name: Prepare the build
+  ansible.builtin.import_tasks: preflight.yaml
+  vars:
+    __eks_playbook: build
+
+- name: Make the roles
+  ansible.builtin.import_tasks: roles.yaml
+
+- name: Build the network, leaving its NAT gateways to come up beside the control plane
+  eks_network:
+    options: "{{ __eks.network }}"
+    wait: false
+  when: __eks.network is defined
+  register: __eks_network
+  tags: [network, cluster, nodes]
+
+- name: Build the control plane
+  eks_cluster:
+    options: "{{ __eks.cluster }}"
+    subnets: "{{ __eks_network.cluster_subnet_ids | default(__eks.cluster_subnets) }}"
+  register: __eks_cluster
+  tags: [cluster]
+
+- name: Finish the network
+  eks_network:
+    options: "{{ __eks.network }}"
+  when:
+    - not __eks_network.settled | default(true)
+    - not ansible_check_mode
+  tags: [network, cluster, nodes]
+
+- name: Admit users and roles
+  eks_aws_auth:
+    options: "{{ __eks.access }}"
+  when: __eks.access is defined
+  register: __eks_access
+  tags: [access]
+
+- name: Install the add-ons that nodes need
+  eks_addon_set:
+    options: "{{ __eks.addons_before_nodes }}"
+  when: __eks.addons_before_nodes is mapping
+  register: __eks_addons_before
+  tags: [addons]
+
+- name: Add the nodes
+  ansible.builtin.import_tasks: nodes.yaml
+
+- name: Install the add-ons that need nodes
+  eks_addon_set:
+    options: "{{ __eks.addons_after_nodes }}"
+  when: __eks.addons_after_nodes is mapping
+  register: __eks_addons_after
+  tags: [addons]
+
+- name: Write the kubeconfig entry
+  eks_kubeconfig:
+    options: "{{ __eks.kubeconfig }}"
+  when: __eks.kubeconfig is defined
+  register: __eks_kubeconfig
+  tags: [kubeconfig]
+
+- name: Sum up
+  ansible.builtin.import_tasks: summary.yaml
+
+- name: Fail on drift
+  ansible.builtin.fail:
+    msg: "{{ [__eks.where ~ ' differs from the inventory. A build would:'] + __eks_drift }}"
+  when:
+    - ansible_check_mode
+    - __eks.fail_on_drift
+    - __eks_drift | length > 0
+  tags: [always]

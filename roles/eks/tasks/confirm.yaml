@@ -1,0 +1,34 @@
+---
+- name: List what is to be destroyed
+  ansible.builtin.debug:
+    msg: >-
+      {{ ('To be removed from ' ~ __eks.where ~ ': ' ~ __eks.doomed | join(', ')) if __eks.doomed
+         else 'Found nothing of ours for ' ~ __eks.where }}
+  tags: [always]
+
+- name: Get consent
+  when: not ansible_check_mode
+  tags: [always]
+  vars:
+    # A task's variable hides the inventory's but not one from -e, so only -e can consent.
+    eks_confirm: []
+    __eks_given: "{{ eks_confirm if eks_confirm is not string else eks_confirm | regex_findall('[\\w-]+') }}"
+    __eks_unconfirmed: >-
+      {{ ansible_play_batch | map('extract', hostvars, '__eks') | selectattr('doomed') | map(attribute='name')
+         | reject('in', [__eks_given] | flatten | map('string') | list) | list }}
+  block:
+    - name: Ask for each cluster's name
+      ansible.builtin.pause:
+        prompt: "To destroy {{ __eks_unconfirmed | join(', ') }}, type each name"
+      when: __eks_unconfirmed | length > 0
+      register: __eks_typed
+
+    - name: Stop unless every cluster was named
+      ansible.builtin.fail:
+        msg: >-
+          Nothing was removed, because {{ __eks_missing | join(', ') }} was not confirmed.
+          Type the name at the prompt, or pass -e eks_confirm={{ __eks_unconfirmed | join(',') }}.
+          eks_confirm does not count in an inventory.
+      when: __eks_missing | length > 0
+      vars:
+        __eks_missing: "{{ __eks_unconfirmed | reject('in', __eks_typed.user_input | default('') | regex_findall('[\\w-]+')) | list }}"

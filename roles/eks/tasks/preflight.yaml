@@ -1,0 +1,9 @@
+---
+- name: Check the inventory and look at the account
+  eks_preflight:
+    playbook: "{{ __eks_playbook }}"
+    host: "{{ inventory_hostname }}"
+    variables: "{{ __eks_variables }}"
+    fleet: "{{ __eks_fleet }}"
+  register: __eks
+  tags: [always]

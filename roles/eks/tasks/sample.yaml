@@ -1,0 +1,17 @@
+---
+- name: Prepare the sample
+  ansible.builtin.import_tasks: preflight.yaml
+  vars:
+    __eks_playbook: sample
+
+- name: Bring IIS and its load balancer to the wanted state
+  eks_manifest:
+    options: "{{ __eks.sample }}"
+  register: __eks_sample
+
+- name: Show the URL
+  ansible.builtin.debug:
+    msg: "IIS is at http://{{ __eks_sample_addresses | first }}/ (the name can take a few minutes to resolve)"
+  when: __eks_sample_addresses | length > 0
+  vars:
+    __eks_sample_addresses: "{{ __eks_sample.objects | selectattr('address', 'defined') | map(attribute='address') | list }}"

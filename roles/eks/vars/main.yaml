@@ -1,0 +1,19 @@
+---
+__eks_variable_names: "{{ query('ansible.builtin.varnames', '^eks_') }}"
+__eks_variables: "{{ dict(__eks_variable_names | zip(query('ansible.builtin.vars', *__eks_variable_names))) }}"
+
+__eks_fleet: >-
+  {%- set fleet = {} -%}
+  {%- for host in ansible_play_hosts_all -%}
+  {%-   set own = hostvars[host] -%}
+  {%-   set names = ['eks_name', 'eks_region', 'eks_profile', 'eks_assume_role', 'eks_account_id'] | select('in', own) | list -%}
+  {%-   set _ = fleet.update({host: dict(names | zip(names | map('extract', own)))}) -%}
+  {%- endfor -%}
+  {{ fleet }}
+
+# What a build changed, or would. The kubeconfig is left out: a pipeline starts without one, and that is no drift.
+__eks_drift: >-
+  {{ (__eks_roles.results | default([]) + __eks_results) | map(attribute='changes', default=[]) | flatten }}
+__eks_results: >-
+  {{ query('ansible.builtin.vars', '__eks_network', '__eks_cluster', '__eks_access', '__eks_addons_before',
+           '__eks_windows', '__eks_nodegroups', '__eks_addons_after', default={}) }}
