@@ -7,6 +7,7 @@ action_groups:
     - eks_aws_auth
     - eks_cluster
     - eks_cluster_info
+    - eks_doctor
     - eks_drain
     - eks_iam_role
     - eks_kubeconfig

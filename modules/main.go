@@ -17,6 +17,7 @@ import (
 	"github.com/windlass-eks/windlass/modules/awsauth"
 	"github.com/windlass-eks/windlass/modules/cluster"
 	"github.com/windlass-eks/windlass/modules/clusterinfo"
+	"github.com/windlass-eks/windlass/modules/doctor"
 	"github.com/windlass-eks/windlass/modules/drain"
 	"github.com/windlass-eks/windlass/modules/iamrole"
 	"github.com/windlass-eks/windlass/modules/internal/ansible"
@@ -30,12 +31,12 @@ import (
 )
 
 var modules = []ansible.Module{
-	clusterinfo.Module,
-	preflight.Module,
 	addon.Module,
 	addon.SetModule,
-	cluster.Module,
 	awsauth.Module,
+	cluster.Module,
+	clusterinfo.Module,
+	doctor.Module,
 	drain.Module,
 	iamrole.Module,
 	kubeconfig.Module,
@@ -43,6 +44,7 @@ var modules = []ansible.Module{
 	network.Module,
 	nodegroup.Module,
 	nodegroup.SetModule,
+	preflight.Module,
 	windows.Module,
 }
 

@@ -1,0 +1,126 @@
+package doctor
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+)
+
+// A party is the interfaces that have the same security groups. Pods take any address of their node's subnet,
+// so a rule by CIDR counts only if it covers the subnets whole.
+type party struct {
+	role    string // "the Windows nodes"
+	groups  []string
+	subnets []netip.Prefix
+}
+
+// A port is a protocol, "tcp" or "udp", and a number.
+type port struct {
+	protocol string
+	number   int32
+}
+
+func (p port) matches(rule types.IpPermission) bool {
+	protocol := strings.ToLower(aws.ToString(rule.IpProtocol))
+	protocol = cmp.Or(map[string]string{"6": "tcp", "17": "udp"}[protocol], protocol)
+	return protocol == "-1" || protocol == p.protocol && aws.ToInt32(rule.FromPort) <= p.number && p.number <= aws.ToInt32(rule.ToPort)
+}
+
+// A firewall is a VPC's security groups, with the prefix lists that they cite.
+type firewall struct {
+	groups      map[string]types.SecurityGroup
+	prefixLists map[string][]netip.Prefix
+}
+
+type direction bool
+
+const (
+	inbound  direction = false
+	outbound direction = true
+)
+
+func (d direction) String() string {
+	return map[direction]string{inbound: "inbound", outbound: "outbound"}[d]
+}
+
+// rules are those of a party's groups that concern a port.
+func (f firewall) rules(own party, way direction, at port) (matching []types.IpPermission) {
+	for _, id := range own.groups {
+		rules := f.groups[id].IpPermissions
+		if way == outbound {
+			rules = f.groups[id].IpPermissionsEgress
+		}
+		for _, rule := range rules {
+			if at.matches(rule) {
+				matching = append(matching, rule)
+			}
+		}
+	}
+	return matching
+}
+
+// allows tells whether own's groups let a port's traffic with peer through. Replies need no rule.
+func (f firewall) allows(own party, way direction, at port, peer party) bool {
+	var ranges []netip.Prefix
+	for _, rule := range f.rules(own, way, at) {
+		if slices.ContainsFunc(rule.UserIdGroupPairs, func(pair types.UserIdGroupPair) bool { return slices.Contains(peer.groups, aws.ToString(pair.GroupId)) }) {
+			return true
+		}
+		for _, cited := range rule.IpRanges {
+			if prefix, err := netip.ParsePrefix(aws.ToString(cited.CidrIp)); err == nil {
+				ranges = append(ranges, prefix)
+			}
+		}
+		for _, list := range rule.PrefixListIds {
+			ranges = append(ranges, f.prefixLists[aws.ToString(list.PrefixListId)]...)
+		}
+	}
+	return len(peer.subnets) > 0 && !slices.ContainsFunc(peer.subnets, func(subnet netip.Prefix) bool { return !covers(ranges, subnet) })
+}
+
+// covers tells whether the ranges, between them, hold every address of an IPv4 subnet.
+func covers(ranges []netip.Prefix, subnet netip.Prefix) bool {
+	var inside []netip.Prefix
+	for _, candidate := range ranges {
+		if candidate.Overlaps(subnet) {
+			if candidate.Bits() <= subnet.Bits() {
+				return true
+			}
+			inside = append(inside, candidate)
+		}
+	}
+	if len(inside) == 0 {
+		return false
+	}
+	upper := subnet.Addr().As4()
+	upper[subnet.Bits()/8] |= 0x80 >> (subnet.Bits() % 8)
+	return covers(inside, netip.PrefixFrom(subnet.Addr(), subnet.Bits()+1)) && covers(inside, netip.PrefixFrom(netip.AddrFrom4(upper), subnet.Bits()+1))
+}
+
+// groupToEdit is the party's group that belongs most clearly to the cluster, and so is least likely to serve anything else.
+func (f firewall) groupToEdit(own party, cluster string) string {
+	distance := func(id string) int {
+		switch tags := cloud.EC2Tags(f.groups[id].Tags); {
+		case tags.OwnedBy(cluster):
+			return 0
+		case tags["kubernetes.io/cluster/"+cluster] != "":
+			return 1
+		}
+		return 2
+	}
+	return slices.MinFunc(own.groups, func(a, b string) int { return distance(a) - distance(b) })
+}
+
+func (f firewall) describe(ids ...string) string {
+	names := make([]string, len(ids))
+	for i, id := range ids {
+		names[i] = id + " " + aws.ToString(f.groups[id].GroupName)
+	}
+	return strings.Join(names, ", ")
+}

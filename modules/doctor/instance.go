@@ -1,0 +1,101 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+	"github.com/windlass-eks/windlass/modules/internal/kube"
+)
+
+// An instance is a node, or is tagged to become one.
+type instance struct {
+	id, image, subnet, profile, publicIP string
+	scalingGroup                         string
+	securityGroups                       []string // sorted
+	windows                              bool
+	hasClusterTag                        bool
+	launched                             time.Time
+	node                                 string // "" if it has not joined, or the nodes could not be listed
+}
+
+func (e *exam) clusterTag() string { return "kubernetes.io/cluster/" + e.name() }
+
+// listInstances goes through the whole VPC, since no one tag is on the nodes of every tool.
+func (e *exam) listInstances(ctx context.Context) ([]instance, error) {
+	nodes, _ := e.nodes() // without them, the tags still find most instances
+	nodeOf := map[string]string{}
+	for i := range nodes {
+		nodeOf[kube.InstanceID(&nodes[i])] = nodes[i].Name
+	}
+	pages := ec2.NewDescribeInstancesPaginator(e.session.EC2, &ec2.DescribeInstancesInput{
+		MaxResults: aws.Int32(200), Filters: append(e.inVPC(), cloud.Filter("instance-state-name", "pending", "running")),
+	})
+	instances, err := cloud.AllPages(ctx, pages, func(page *ec2.DescribeInstancesOutput) (members []instance) {
+		for _, reservation := range page.Reservations {
+			for _, described := range reservation.Instances {
+				if found, member := e.readInstance(described, nodeOf[aws.ToString(described.InstanceId)]); member {
+					members = append(members, found)
+				}
+			}
+		}
+		return members
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing the instances: %w", err)
+	}
+	return instances, nil
+}
+
+func (e *exam) readInstance(described types.Instance, node string) (found instance, member bool) {
+	tags := cloud.EC2Tags(described.Tags)
+	found = instance{
+		id: aws.ToString(described.InstanceId), image: aws.ToString(described.ImageId), subnet: aws.ToString(described.SubnetId),
+		publicIP: aws.ToString(described.PublicIpAddress), scalingGroup: tags["aws:autoscaling:groupName"], windows: cloud.RunsWindows(described),
+		hasClusterTag: tags[e.clusterTag()] != "", launched: aws.ToTime(described.LaunchTime), node: node,
+	}
+	if described.IamInstanceProfile != nil {
+		found.profile = aws.ToString(described.IamInstanceProfile.Arn)
+	}
+	for _, group := range described.SecurityGroups {
+		found.securityGroups = append(found.securityGroups, aws.ToString(group.GroupId))
+	}
+	slices.Sort(found.securityGroups)
+	// Tools put their cluster's name on bastions too, so by such a tag only a group's instances count.
+	named := slices.Contains([]string{tags[cloud.TagCluster], tags["eks:cluster-name"], tags["alpha.eksctl.io/cluster-name"]}, e.name())
+	return found, node != "" || found.hasClusterTag || named && found.scalingGroup != ""
+}
+
+// readProfiles finds the role in each instance profile, which is "" if the profile is empty or gone.
+func (e *exam) readProfiles(ctx context.Context) (map[string]string, error) {
+	instances, err := e.instances()
+	if err != nil {
+		return nil, err
+	}
+	roles := map[string]string{"": ""}
+	var profiles []string
+	for _, i := range instances {
+		if _, seen := roles[i.profile]; !seen {
+			roles[i.profile], profiles = "", append(profiles, i.profile)
+		}
+	}
+	found, err := converge.Map(profiles, func(arn string) (string, error) {
+		out, err := e.session.IAM.GetInstanceProfile(ctx, &iam.GetInstanceProfileInput{InstanceProfileName: aws.String(cloud.NameInARN(arn))})
+		if err != nil || len(out.InstanceProfile.Roles) == 0 {
+			return "", cloud.IgnoreNotFound(err)
+		}
+		return aws.ToString(out.InstanceProfile.Roles[0].Arn), nil
+	})
+	for n, profile := range profiles {
+		roles[profile] = found[n]
+	}
+	return roles, err
+}

@@ -1,0 +1,144 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+	"github.com/windlass-eks/windlass/modules/internal/kube"
+	"github.com/windlass-eks/windlass/modules/windows"
+)
+
+const (
+	idNoPodIPs = "no-pod-ips"
+
+	// fewAddresses is what one more node needs for itself and a single prefix.
+	fewAddresses = 17
+	// noAddresses is too few for a node and the three that it keeps warm.
+	noAddresses = 4
+)
+
+func (e *exam) checkIPAM(ctx context.Context) ([]Finding, error) {
+	client, err := e.kube()
+	if err != nil {
+		return nil, err
+	}
+	obstacles, err := windows.Obstacles(ctx, e.session, e.cluster, client)
+	switch {
+	case len(obstacles) == 0 && err == nil:
+		return e.nodesWithoutPodIPs()
+	case len(obstacles) > 0 && !e.usesWindows():
+		return e.asAdvice(obstacles), err
+	}
+	enable := &remedy{symptoms: []string{idNoPodIPs}, plan: func(ctx context.Context) (converge.Plan, error) {
+		options := windows.Options{ManageRole: e.options.ManageRole, WaitTimeout: e.options.WaitTimeout}
+		return options.Plan(ctx, e.session, e.cluster)
+	}}
+	if err != nil || slices.ContainsFunc(obstacles, func(o windows.Obstacle) bool {
+		return o.ID == windows.IPv6 || o.ID == windows.PolicyMissing && !e.options.ManageRole
+	}) {
+		enable = nil
+	}
+	var findings []Finding
+	for _, o := range obstacles {
+		severity := Error
+		if o.ID == windows.IPAMNotInAddon {
+			severity = Warning
+		}
+		findings = append(findings, Finding{ID: o.ID, Severity: severity, Resource: o.Resource, Message: o.Message, Fix: o.Fix, remedy: enable})
+	}
+	return findings, err
+}
+
+// asAdvice is for a cluster of Linux alone, to which the obstacles are no fault.
+func (e *exam) asAdvice(obstacles []windows.Obstacle) (findings []Finding) {
+	for _, o := range obstacles {
+		findings = append(findings, Finding{ID: o.ID, Severity: Info, Resource: o.Resource, Message: o.Message + ". Nothing here uses Windows yet", Fix: o.Fix})
+	}
+	return findings
+}
+
+// nodesWithoutPodIPs is for when every known cause is ruled out.
+func (e *exam) nodesWithoutPodIPs() (findings []Finding, err error) {
+	nodes, err := e.nodes()
+	for i := range nodes {
+		if node := &nodes[i]; kube.IsWindows(node) && kube.IsReady(node) && kube.PodIPs(node) == 0 {
+			findings = append(findings, Finding{
+				ID: idNoPodIPs, Severity: Error, Resource: "node " + node.Name,
+				Message: fmt.Sprintf("Node %s is Ready but offers no %s, although IPAM is on", node.Name, kube.PodIPResource),
+				Fix:     "Read the node's events for the VPC resource controller's reason; with prefix delegation it needs a Nitro instance type and a free /28",
+			})
+		}
+	}
+	return findings, err
+}
+
+func (e *exam) checkSubnets(context.Context) (findings []Finding, err error) {
+	instances, instancesErr := e.instances()
+	groups, groupsErr := e.groups()
+	subnets, err := e.subnets()
+	used := map[string]bool{}
+	for _, i := range instances {
+		used[i.subnet] = true
+	}
+	for _, group := range groups {
+		for _, id := range group.Subnets {
+			used[id] = true
+		}
+	}
+	for id, subnet := range subnets {
+		free := aws.ToInt32(subnet.AvailableIpAddressCount)
+		if !used[id] || free >= fewAddresses {
+			continue
+		}
+		finding := Finding{
+			ID: "subnet-addresses", Severity: Warning, Resource: "subnet " + id,
+			Message: fmt.Sprintf("Subnet %s (%s) has %d free addresses, and every node and pod in it needs one", id, aws.ToString(subnet.CidrBlock), free),
+			Fix:     "Move a node group to a larger subnet, or lower warm_ip_target and minimum_ip_target",
+		}
+		if free < noAddresses {
+			finding.Severity = Error
+		}
+		findings = append(findings, finding)
+	}
+	return findings, converge.Join(instancesErr, groupsErr, err)
+}
+
+// podIPShortage finds Windows nodes that have given out every address. That is an error once a pod waits for one.
+func podIPShortage(capacity map[string]int64, pods []pod) []Finding {
+	used := map[string]int64{}
+	var waiting, full []string
+	for i := range pods {
+		p := &pods[i]
+		if p.selectsWindows() && !p.Spec.HostNetwork {
+			used[p.Spec.NodeName]++
+		}
+		if strings.Contains(p.unschedulable(), "Insufficient "+string(kube.PodIPResource)) {
+			waiting = append(waiting, p.Metadata.Namespace+"/"+p.Metadata.Name)
+		}
+	}
+	severity := Warning
+	for node, offered := range capacity {
+		if used[node] >= offered {
+			full = append(full, fmt.Sprintf("%s (%d pods, %d addresses)", node, used[node], offered))
+		}
+		if used[node] > offered {
+			severity = Error
+		}
+	}
+	if len(full) == 0 {
+		return nil
+	}
+	message := "No pod address is left on " + some(full)
+	if len(waiting) > 0 {
+		severity, message = Error, message+"; waiting for one: "+some(waiting)
+	}
+	return []Finding{{
+		ID: "pod-ips-exhausted", Severity: severity, Resource: "Windows nodes", Message: message,
+		Fix: "A Windows node has the addresses of one network interface only: set prefix_delegation, add nodes, or use a larger instance type",
+	}}
+}

@@ -1,0 +1,204 @@
+package doctor
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/windlass-eks/windlass/modules/awsauth"
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+)
+
+// joinTime is how long EKS itself waits for a group's nodes.
+const joinTime = 15 * time.Minute
+
+// A cause is why an instance cannot join. The zero value is none.
+type cause struct {
+	why, fix string
+}
+
+func (e *exam) checkJoining(ctx context.Context) (findings []Finding, err error) {
+	if _, err := e.nodes(); err != nil {
+		return nil, err
+	}
+	instances, err := e.instances()
+	// Instances that were launched alike fail alike, so one of each kind is looked into.
+	alike := map[string][]instance{}
+	for _, i := range instances {
+		if i.node == "" {
+			key := fmt.Sprint(i.scalingGroup, i.image, i.subnet, i.profile, i.hasClusterTag, i.publicIP == "", e.now.Sub(i.launched) > joinTime)
+			if i.scalingGroup == "" {
+				key = i.id
+			}
+			alike[key] = append(alike[key], i)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(alike)) {
+		found, causeErr := e.causeFor(ctx, alike[key][0])
+		findings, err = append(findings, e.notJoined(alike[key], found)), converge.Join(err, causeErr)
+	}
+	return findings, err
+}
+
+func (e *exam) notJoined(instances []instance, found cause) Finding {
+	ids := make([]string, len(instances))
+	for n, i := range instances {
+		ids[n] = i.id
+	}
+	finding := Finding{ID: "instance-not-joined", Severity: Error, Resource: "instance " + some(ids), Fix: found.fix}
+	switch age := e.now.Sub(instances[0].launched); {
+	case found != cause{}:
+		finding.Message = fmt.Sprintf("Instance %s has not joined, most likely because %s", some(ids), found.why)
+	case age < joinTime:
+		finding.ID, finding.Severity = "instance-joining", Info
+		finding.Message, finding.Fix = fmt.Sprintf("Instance %s is new, and has not joined yet", some(ids)), "Examine the cluster again in a few minutes"
+	default:
+		finding.Message = fmt.Sprintf("Instance %s has not joined in %s, though no fault shows in its tag, role, route or user data", some(ids), age.Round(time.Minute))
+		finding.Fix = "Read its console output and the kubelet's log, and check that its image is one for EKS"
+	}
+	return finding
+}
+
+func (e *exam) causeFor(ctx context.Context, i instance) (_ cause, errs error) {
+	if !i.hasClusterTag {
+		return cause{"it lacks the tag " + e.clusterTag(), "Tag it, and its Auto Scaling group, " + e.clusterTag() + "=owned"}, nil
+	}
+	for _, look := range []func(context.Context, instance) (cause, error){e.roleCause, e.routeCause, e.userDataCause} {
+		found, err := look(ctx, i)
+		if err == nil && found != (cause{}) {
+			return found, nil
+		}
+		errs = converge.Join(errs, err)
+	}
+	return cause{}, errs
+}
+
+func (e *exam) roleCause(ctx context.Context, i instance) (cause, error) {
+	roles, err := e.roles()
+	role := roles[i.profile]
+	if role == "" {
+		return cause{"it has no IAM role", "Launch it with an instance profile that holds a node role"}, err
+	}
+	access, err := awsauth.Open(ctx, e.session, e.cluster)
+	if err != nil {
+		return cause{}, err
+	}
+	if admitted, err := access.EffectiveNodeIdentity(ctx, role); admitted != "" || err != nil {
+		return cause{}, err
+	}
+	os := awsauth.Linux
+	if i.windows {
+		os = awsauth.Windows
+	}
+	return cause{
+		fmt.Sprintf("its role %s is not mapped as a node's", cloud.NameInARN(role)),
+		fmt.Sprintf("If the instance is meant to join, give eks_aws_auth the role {arn: %q, node: %s}", role, os),
+	}, nil
+}
+
+func (e *exam) routeCause(ctx context.Context, i instance) (cause, error) {
+	route, err := e.defaultRoute(ctx, i.subnet)
+	public := strings.HasPrefix(aws.ToString(route.GatewayId), "igw-")
+	switch {
+	case err != nil:
+		return cause{}, err
+	case route.DestinationCidrBlock != nil && (!public || i.publicIP != ""):
+		return e.endpointCause(ctx, i, route)
+	}
+	if private, err := e.reachesAWSPrivately(ctx); private || err != nil {
+		return cause{}, err
+	}
+	if public {
+		return cause{"it has no public address, and subnet " + i.subnet + " leads out only through an internet gateway", "Let the subnet assign public addresses, or use one behind a NAT gateway"}, nil
+	}
+	return cause{"subnet " + i.subnet + " has no working route to the internet", "Route 0.0.0.0/0 to a NAT gateway, or give the VPC endpoints for EC2, ECR and S3"}, nil
+}
+
+// defaultRoute is the zero route if the subnet has none that works.
+func (e *exam) defaultRoute(ctx context.Context, subnet string) (types.Route, error) {
+	pages := ec2.NewDescribeRouteTablesPaginator(e.session.EC2, &ec2.DescribeRouteTablesInput{Filters: e.inVPC()})
+	tables, err := cloud.AllPages(ctx, pages, func(page *ec2.DescribeRouteTablesOutput) []types.RouteTable { return page.RouteTables })
+	routes := map[string][]types.Route{}
+	for _, table := range tables {
+		for _, association := range table.Associations {
+			if aws.ToBool(association.Main) {
+				routes["main"] = table.Routes
+			}
+			routes[aws.ToString(association.SubnetId)] = table.Routes
+		}
+	}
+	if _, associated := routes[subnet]; !associated {
+		subnet = "main"
+	}
+	for _, route := range routes[subnet] {
+		if aws.ToString(route.DestinationCidrBlock) == "0.0.0.0/0" && route.State != types.RouteStateBlackhole {
+			return route, nil
+		}
+	}
+	return types.Route{}, err
+}
+
+// reachesAWSPrivately tells whether the cluster was built to need no internet.
+func (e *exam) reachesAWSPrivately(ctx context.Context) (bool, error) {
+	if !e.cluster.ResourcesVpcConfig.EndpointPrivateAccess {
+		return false, nil
+	}
+	pages := ec2.NewDescribeVpcEndpointsPaginator(e.session.EC2, &ec2.DescribeVpcEndpointsInput{Filters: e.inVPC()})
+	endpoints, err := cloud.AllPages(ctx, pages, func(page *ec2.DescribeVpcEndpointsOutput) []types.VpcEndpoint { return page.VpcEndpoints })
+	return slices.ContainsFunc(endpoints, func(endpoint types.VpcEndpoint) bool {
+		return strings.HasSuffix(aws.ToString(endpoint.ServiceName), ".ec2")
+	}), err
+}
+
+func (e *exam) endpointCause(ctx context.Context, i instance, route types.Route) (cause, error) {
+	network, source := e.cluster.ResourcesVpcConfig, i.publicIP
+	if network.EndpointPrivateAccess || slices.Contains(network.PublicAccessCidrs, "0.0.0.0/0") {
+		return cause{}, nil
+	}
+	if route.NatGatewayId != nil {
+		out, err := e.session.EC2.DescribeNatGateways(ctx, &ec2.DescribeNatGatewaysInput{NatGatewayIds: []string{*route.NatGatewayId}})
+		if err != nil || len(out.NatGateways) == 0 || len(out.NatGateways[0].NatGatewayAddresses) == 0 {
+			return cause{}, err
+		}
+		source = aws.ToString(out.NatGateways[0].NatGatewayAddresses[0].PublicIp)
+	}
+	address, _ := netip.ParseAddr(source) // behind a transit gateway or a firewall it is unknown
+	if !address.IsValid() || slices.ContainsFunc(network.PublicAccessCidrs, func(cidr string) bool {
+		admitted, err := netip.ParsePrefix(cidr)
+		return err == nil && admitted.Contains(address)
+	}) {
+		return cause{}, nil
+	}
+	return cause{"the private endpoint is off, and the public one does not admit " + source, "Set endpoint_private_access, or add that address to public_access_cidrs"}, nil
+}
+
+func (e *exam) userDataCause(ctx context.Context, i instance) (cause, error) {
+	out, err := e.session.EC2.DescribeInstanceAttribute(ctx, &ec2.DescribeInstanceAttributeInput{InstanceId: &i.id, Attribute: types.InstanceAttributeNameUserData})
+	if err != nil {
+		return cause{}, err
+	}
+	var text []byte
+	if out.UserData != nil {
+		text, _ = base64.StdEncoding.DecodeString(aws.ToString(out.UserData.Value)) // what does not decode names no cluster
+	}
+	opaque := bytes.HasPrefix(text, []byte("\x1f\x8b")) || bytes.Contains(bytes.ToLower(text), []byte("encoding: base64")) // gzip, or a MIME part
+	if opaque || bytes.Contains(text, []byte(e.name())) {
+		return cause{}, nil
+	}
+	fix := "Launch it with a NodeConfig, or Bottlerocket settings, for this cluster"
+	if i.windows {
+		fix = "Launch it with user data that runs Start-EKSBootstrap.ps1 -EKSClusterName " + e.name()
+	}
+	return cause{"its user data does not name the cluster", fix}, nil
+}

@@ -1,0 +1,90 @@
+// Package doctor is eks_doctor: why Windows does not work on a cluster, and the repairs that are safe.
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/windlass-eks/windlass/modules/internal/ansible"
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+)
+
+// Module is eks_doctor.
+var Module = ansible.Module{
+	Name:    "eks_doctor",
+	Summary: "Find out why Windows nodes or pods do not work on an EKS cluster",
+	Description: []string{
+		"Examines any cluster, whoever built it: Windows IPAM, the nodes' roles, CoreDNS, security groups, addresses, instances that never joined, images, and where pods can be scheduled.",
+		"It only reads, unless O(repair) is set. Findings do not fail the task. A check that could not run is a finding of severity C(unknown).",
+	},
+	Examples: `
+- name: Examine the cluster
+  eks_doctor:
+    cluster_name: shop
+  register: examination
+  failed_when: not examination.usable
+
+- name: Apply the fixes that are safe
+  eks_doctor:
+    cluster_name: shop
+    repair: true`,
+	Returns: []ansible.Return{
+		{Name: "healthy", Type: "bool", Doc: "Whether every check ran, and none found an error or a warning."},
+		{Name: "usable", Type: "bool", Doc: "Whether every check ran, and none found an error."},
+		{Name: "findings", Type: "list", Doc: "What is wrong, after any repair, worst first. Each has C(id), C(severity) (error, unknown, warning or info), C(resource), C(message), C(fix) and C(repairable)."},
+		{Name: "repaired", Type: "list", Doc: "The findings that were repaired or, in check mode, would be."},
+		{Name: "report", Type: "str", Doc: "The same, for a person to read."},
+	},
+	New: cloud.Connected[Options],
+}
+
+// Options are those of eks_doctor.
+type Options struct {
+	ClusterName string
+	Repair      bool
+	ManageRole  bool
+	WaitTimeout time.Duration
+}
+
+// Declare implements ansible.Declarer.
+func (o *Options) Declare() []ansible.Option {
+	return []ansible.Option{
+		ansible.Bind("cluster_name", &o.ClusterName, cloud.ClusterName, "The cluster.").Required(),
+		ansible.Bind("repair", &o.Repair, ansible.Bool,
+			"Whether to enable Windows IPAM, map Windows roles, and open the ports that are needed between security groups. Nodes and workloads are never touched.").Default(false),
+		ansible.Bind("manage_role", &o.ManageRole, ansible.Bool, "Whether a repair may attach a policy to the cluster's role.").Default(true),
+		ansible.Bind("wait_timeout", &o.WaitTimeout, ansible.Seconds, "How many seconds a repair may take to show its effect.").Default(600),
+	}
+}
+
+// Run implements cloud.Task.
+func (o *Options) Run(ctx context.Context, session *cloud.Session) (ansible.Values, error) {
+	cluster, err := session.FindCluster(ctx, o.ClusterName)
+	switch {
+	case err != nil:
+		return nil, err
+	case cluster == nil:
+		return nil, fmt.Errorf("there is no cluster %s in %s", o.ClusterName, session.Region)
+	}
+	findings, repaired := o.examine(ctx, session, cluster), []Finding{}
+	if o.Repair {
+		findings, repaired, err = o.repair(ctx, session, cluster, findings)
+	}
+	return ansible.Values{
+		"healthy": worst(findings) == Info, "usable": worst(findings) == Info || worst(findings) == Warning, "findings": findings, "repaired": repaired,
+		"report": report(o.ClusterName, findings, repaired, session.CheckMode()),
+	}, err
+}
+
+func (o *Options) examine(ctx context.Context, session *cloud.Session, cluster *types.Cluster) []Finding {
+	if !cloud.Usable(cluster) {
+		return []Finding{{
+			ID: "cluster-not-active", Severity: Error, Resource: "cluster " + o.ClusterName,
+			Message: fmt.Sprintf("The cluster is %s%s, so nothing else was checked", cluster.Status, cloud.ClusterIssues(cluster)), Fix: "Examine it again once it is ACTIVE",
+		}}
+	}
+	return newExam(ctx, session, cluster, o).run(ctx)
+}

@@ -1,0 +1,130 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/windlass-eks/windlass/modules/internal/kube"
+)
+
+const (
+	idNotReady       = "node-not-ready"
+	idGroupUnhealthy = "nodegroup-unhealthy"
+
+	// startUp is how long a new node or a new CoreDNS pod may take to be Ready.
+	startUp = 3 * time.Minute
+)
+
+func (e *exam) checkNodes(context.Context) (findings []Finding, err error) {
+	nodes, pods, err := e.nodesAndPods()
+	capacity := map[string]int64{}
+	for i := range nodes {
+		node := &nodes[i]
+		if kube.IsWindows(node) && kube.PodIPs(node) > 0 {
+			capacity[node.Name] = kube.PodIPs(node)
+		}
+		if !kube.IsReady(node) {
+			findings = append(findings, e.notReady(node))
+		}
+	}
+	return append(findings, podIPShortage(capacity, pods)...), err
+}
+
+func (e *exam) notReady(node *corev1.Node) Finding {
+	finding := Finding{
+		ID: idNotReady, Severity: Warning, Resource: "node " + node.Name, Message: "Node " + node.Name + " is not Ready",
+		Fix: "Check that its instance runs and that its role is still mapped, then read the kubelet's log",
+	}
+	silent := false
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady && condition.Message != "" {
+			finding.Message, silent = finding.Message+": "+condition.Message, condition.Status == corev1.ConditionUnknown
+		}
+	}
+	switch {
+	case !silent && e.now.Sub(node.CreationTimestamp.Time) < startUp:
+		finding.Severity, finding.Fix = Info, "It has only just joined; examine the cluster again in a few minutes"
+	case kube.IsWindows(node):
+		finding.Severity = Error
+	}
+	return finding
+}
+
+func (e *exam) checkGroups(context.Context) (findings []Finding, err error) {
+	groups, err := e.groups()
+	for _, group := range groups {
+		if group.Status != types.NodegroupStatusDegraded && !strings.HasSuffix(string(group.Status), "_FAILED") {
+			continue
+		}
+		name := aws.ToString(group.NodegroupName)
+		parts := []string{fmt.Sprintf("Node group %s is %s", name, group.Status)}
+		if group.Health != nil {
+			for _, issue := range group.Health.Issues {
+				parts = append(parts, fmt.Sprintf("%s: %s", issue.Code, aws.ToString(issue.Message)))
+			}
+		}
+		findings = append(findings, Finding{
+			ID: idGroupUnhealthy, Severity: Error, Resource: "node group " + name, Message: strings.Join(parts, "; "),
+			Fix: "Remove the cause that EKS names; a group that is CREATE_FAILED must then be made anew",
+		})
+	}
+	return findings, err
+}
+
+func (e *exam) checkCoreDNS(context.Context) ([]Finding, error) {
+	nodes, pods, err := e.nodesAndPods()
+	if err != nil {
+		return nil, err
+	}
+	hosts := 0
+	for i := range nodes {
+		if node := &nodes[i]; !kube.IsWindows(node) && kube.IsReady(node) && !node.Spec.Unschedulable {
+			hosts++
+		}
+	}
+	replicas := e.countCoreDNS(pods)
+	finding := Finding{Severity: Warning, Resource: "Deployment kube-system/coredns"}
+	switch {
+	case hosts == 0:
+		finding.ID, finding.Message = "coredns-no-linux", "No Linux node is Ready and schedulable, and CoreDNS does not run on Windows"
+		finding.Fix = "Add a Linux node group or uncordon a Linux node, or give CoreDNS a Fargate profile"
+	case replicas.unplaced != "":
+		finding.ID, finding.Message = "coredns-no-linux", "No Linux node has room for a replica of CoreDNS: "+replicas.unplaced
+		finding.Fix = "Add a Linux node that has no taint, or make room on one"
+	case replicas.ready+replicas.starting == 0:
+		finding.ID, finding.Message = "coredns-not-ready", "No replica of CoreDNS is Ready, so no pod resolves a name"
+		finding.Fix = "Install or scale up the add-on coredns; if its pods exist, read their log"
+	default:
+		return nil, nil
+	}
+	if replicas.ready == 0 && e.usesWindows() {
+		finding.Severity = Error
+	}
+	return []Finding{finding}, nil
+}
+
+type replicaCount struct {
+	ready, starting int
+	unplaced        string // the scheduler's reason
+}
+
+func (e *exam) countCoreDNS(pods []pod) (count replicaCount) {
+	for i := range pods {
+		switch p := &pods[i]; {
+		case !p.isCoreDNS():
+		case p.isReady():
+			count.ready++
+		case p.unschedulable() != "":
+			count.unplaced = p.unschedulable()
+		case e.now.Sub(p.Metadata.CreationTimestamp) < startUp:
+			count.starting++
+		}
+	}
+	return count
+}

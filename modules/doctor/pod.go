@@ -1,0 +1,168 @@
+package doctor
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/windlass-eks/windlass/modules/internal/kube"
+)
+
+const betaOSLabel = "beta.kubernetes.io/os"
+
+// A pod holds only the fields that the checks read, a small part of a whole one.
+type pod struct {
+	Metadata struct {
+		Namespace, Name   string
+		CreationTimestamp time.Time
+		DeletionTimestamp *time.Time
+		Labels            struct {
+			App          string `json:"k8s-app"`
+			TemplateHash string `json:"pod-template-hash"`
+		}
+		OwnerReferences []struct {
+			Kind, Name string
+			Controller bool
+		}
+	}
+	Spec struct {
+		NodeName                   string
+		HostNetwork                bool
+		OS                         struct{ Name string }
+		NodeSelector               map[string]string
+		Tolerations                []corev1.Toleration
+		Containers, InitContainers []struct{ Image string }
+		Affinity                   struct {
+			NodeAffinity struct {
+				Required struct {
+					// Terms leave out matchFields, with which a DaemonSet pins each of its pods.
+					Terms []struct {
+						MatchExpressions []corev1.NodeSelectorRequirement
+					} `json:"nodeSelectorTerms"`
+				} `json:"requiredDuringSchedulingIgnoredDuringExecution"`
+			}
+		}
+	}
+	Status struct {
+		Phase      corev1.PodPhase
+		Conditions []struct{ Type, Status, Reason, Message string }
+	}
+}
+
+// workload names what the user would edit, and tells whether it will make further pods.
+func (p *pod) workload() (name string, recreates bool) {
+	kind, name := "Pod", p.Metadata.Name
+	for _, owner := range p.Metadata.OwnerReferences {
+		if owner.Controller && owner.Kind != "Node" {
+			kind, name, recreates = owner.Kind, owner.Name, true
+		}
+	}
+	if deployment, ok := strings.CutSuffix(name, "-"+p.Metadata.Labels.TemplateHash); ok && kind == "ReplicaSet" {
+		kind, name = "Deployment", deployment
+	}
+	return kind + " " + p.Metadata.Namespace + "/" + name, recreates
+}
+
+func (p *pod) isCoreDNS() bool {
+	return p.Metadata.Namespace == kube.SystemNamespace && p.Metadata.Labels.App == "kube-dns"
+}
+
+func (p *pod) isReady() bool {
+	for _, condition := range p.Status.Conditions {
+		if condition.Type == string(corev1.PodReady) {
+			return condition.Status == string(corev1.ConditionTrue)
+		}
+	}
+	return false
+}
+
+// unschedulable is the scheduler's reason for leaving the pod pending, or "".
+func (p *pod) unschedulable() string {
+	for _, condition := range p.Status.Conditions {
+		if condition.Reason == corev1.PodReasonUnschedulable && p.Spec.NodeName == "" {
+			reason, _, _ := strings.Cut(condition.Message, " preemption:")
+			return reason
+		}
+	}
+	return ""
+}
+
+func (p *pod) images() (images []string) {
+	for _, container := range slices.Concat(p.Spec.InitContainers, p.Spec.Containers) {
+		images = append(images, container.Image)
+	}
+	return images
+}
+
+func (p *pod) selectsWindows() bool { return p.Spec.NodeSelector[corev1.LabelOSStable] == "windows" }
+
+// isWindows goes by any sign that the pod was meant for Windows.
+func (p *pod) isWindows() bool {
+	for _, said := range []string{p.Spec.NodeSelector[corev1.LabelOSStable], p.Spec.NodeSelector[betaOSLabel], p.Spec.OS.Name} {
+		if said != "" {
+			return said == "windows"
+		}
+	}
+	for _, term := range p.Spec.Affinity.NodeAffinity.Required.Terms {
+		for _, r := range term.MatchExpressions {
+			if (r.Key == corev1.LabelOSStable || r.Key == betaOSLabel) && r.Operator == corev1.NodeSelectorOpIn && slices.Equal(r.Values, []string{"windows"}) {
+				return true
+			}
+		}
+	}
+	return p.Spec.NodeSelector[corev1.LabelWindowsBuild] != "" || slices.ContainsFunc(p.images(), func(image string) bool {
+		return containsAny(image, "ltsc20", "nanoserver", "servercore", "mcr.microsoft.com/windows")
+	})
+}
+
+func containsAny(text string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
+}
+
+// selects tells whether a node's labels satisfy the pod's selector and required affinity.
+func (p *pod) selects(labels map[string]string) bool {
+	for key, value := range p.Spec.NodeSelector {
+		if labels[key] != value {
+			return false
+		}
+	}
+	terms := p.Spec.Affinity.NodeAffinity.Required.Terms
+	for _, term := range terms {
+		if !slices.ContainsFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool { return !satisfies(labels, r) }) {
+			return true
+		}
+	}
+	return len(terms) == 0
+}
+
+func satisfies(labels map[string]string, r corev1.NodeSelectorRequirement) bool {
+	value, exists := labels[r.Key]
+	switch r.Operator {
+	case corev1.NodeSelectorOpIn:
+		return exists && slices.Contains(r.Values, value)
+	case corev1.NodeSelectorOpNotIn:
+		return !exists || !slices.Contains(r.Values, value)
+	case corev1.NodeSelectorOpExists:
+		return exists
+	case corev1.NodeSelectorOpDoesNotExist:
+		return !exists
+	}
+	number, err := strconv.Atoi(value)
+	bound, _ := strconv.Atoi(strings.Join(r.Values, "")) // the apiserver admits only one number
+	return err == nil && (r.Operator == corev1.NodeSelectorOpGt && number > bound || r.Operator == corev1.NodeSelectorOpLt && number < bound)
+}
+
+// untolerated is the first of the taints that keeps the pod away, or nil.
+func (p *pod) untolerated(taints []corev1.Taint) *corev1.Taint {
+	for _, taint := range taints {
+		if !slices.ContainsFunc(p.Spec.Tolerations, func(t corev1.Toleration) bool {
+			return (t.Key == "" || t.Key == taint.Key) && (t.Effect == "" || t.Effect == taint.Effect) && (t.Operator == corev1.TolerationOpExists || t.Value == taint.Value)
+		}) {
+			return &taint
+		}
+	}
+	return nil
+}

@@ -1,0 +1,121 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/windlass-eks/windlass/modules/awsauth"
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+)
+
+// A nodeRole is a role, and the groups and instances that hold it.
+type nodeRole struct {
+	arn            string
+	windows, linux []string
+	// proven marks a role that the cluster has admitted before, or that EKS was given for a group. Anyone who can
+	// launch an instance can tag it, so a tag alone earns no role a way in.
+	proven bool
+}
+
+func (e *exam) nodeRoles() (map[string]*nodeRole, error) {
+	groups, groupsErr := e.groups()
+	instances, _ := e.instances()
+	roleIn, err := e.roles()
+	roles := map[string]*nodeRole{}
+	add := func(arn, holder string, windows, proven bool) {
+		role := cmp.Or(roles[arn], &nodeRole{arn: arn})
+		if roles[arn], role.proven = role, role.proven || proven; windows {
+			role.windows = append(role.windows, holder)
+		} else {
+			role.linux = append(role.linux, holder)
+		}
+	}
+	for _, group := range groups {
+		if group.AmiType != types.AMITypesCustom { // only its instances tell the OS
+			add(aws.ToString(group.NodeRole), "group "+aws.ToString(group.NodegroupName), isWindowsGroup(group), true)
+		}
+	}
+	for _, i := range instances {
+		add(roleIn[i.profile], i.id, i.windows, i.node != "")
+	}
+	maps.DeleteFunc(roles, func(arn string, role *nodeRole) bool { return arn == "" || len(role.windows) == 0 })
+	return roles, converge.Join(groupsErr, err)
+}
+
+func (e *exam) checkRoles(ctx context.Context) ([]Finding, error) {
+	access, err := awsauth.Open(ctx, e.session, e.cluster)
+	if err != nil {
+		return nil, err
+	}
+	roles, listErr := e.nodeRoles()
+	findings, err := converge.Map(slices.Collect(maps.Values(roles)), func(role *nodeRole) ([]Finding, error) {
+		admitted, err := access.EffectiveNodeIdentity(ctx, role.arn)
+		switch {
+		case err != nil:
+			return nil, err
+		case len(role.linux) > 0:
+			return []Finding{role.shared(admitted)}, nil
+		case admitted == awsauth.Windows:
+			return nil, nil
+		}
+		finding := role.mismapped(admitted, cloud.AuthenticationMode(e.cluster))
+		if listErr == nil && (role.proven || admitted == awsauth.Linux) {
+			finding.remedy = remap(ctx, access, role.arn, admitted)
+		}
+		return []Finding{finding}, nil
+	})
+	return slices.Concat(findings...), converge.Join(listErr, err)
+}
+
+// remap is nil where the module would refuse, as for a role that is mapped as a person's.
+func remap(ctx context.Context, access *awsauth.Access, role string, admitted awsauth.NodeOS) *remedy {
+	plan := func(ctx context.Context) (converge.Plan, error) {
+		return access.PlanNodeCorrection(ctx, role, awsauth.Windows)
+	}
+	if _, err := plan(ctx); err != nil {
+		return nil
+	}
+	if admitted == "" { // its nodes have been cut off
+		return &remedy{plan: plan, symptoms: []string{idNotReady, idGroupUnhealthy}}
+	}
+	return &remedy{plan: plan}
+}
+
+func (r *nodeRole) shared(admitted awsauth.NodeOS) Finding {
+	name := cloud.NameInARN(r.arn)
+	finding := Finding{
+		ID: "role-shared", Severity: Warning, Resource: "role " + name,
+		Message: fmt.Sprintf("Role %s serves both Windows (%s) and Linux (%s)", name, some(r.windows), some(r.linux)),
+		Fix:     "Replace the Windows group with one that has a role of its own",
+	}
+	if admitted == awsauth.Windows {
+		finding.Message += ", and EKS may map it as Linux whenever a group is created"
+		return finding
+	}
+	finding.Severity, finding.Message = Error, finding.Message+", and is not mapped as Windows, so Windows pods reach no Service and resolve no name"
+	return finding
+}
+
+func (r *nodeRole) mismapped(admitted awsauth.NodeOS, mode types.AuthenticationMode) Finding {
+	name := cloud.NameInARN(r.arn)
+	needs := "an access entry of type EC2_WINDOWS"
+	if mode == types.AuthenticationModeConfigMap {
+		needs = "the group " + awsauth.WindowsGroup + " in aws-auth"
+	}
+	effect := "is not mapped as a node's, so they cannot join"
+	if admitted == awsauth.Linux {
+		effect = "is mapped as Linux, so their pods reach no Service and resolve no name"
+	}
+	return Finding{
+		ID: "windows-role-mapping", Severity: Error, Resource: "role " + name,
+		Message: fmt.Sprintf("Role %s of the Windows nodes (%s) %s; it needs %s", name, some(r.windows), effect, needs),
+		Fix:     fmt.Sprintf("Give it %s; eks_aws_auth maps a role with node: windows", needs),
+	}
+}

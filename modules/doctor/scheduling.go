@@ -1,0 +1,234 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/windlass-eks/windlass/modules/internal/kube"
+)
+
+// A pool is the Windows nodes that the scheduler cannot tell apart. Judging pods against pools, of which there
+// are about as many as node groups, keeps the work in step with the number of pods.
+type pool struct {
+	labels map[string]string
+	taints []corev1.Taint
+}
+
+func (p *pool) build() string { return p.labels[corev1.LabelWindowsBuild] }
+
+// poolsOf also returns the pool of each Windows node.
+func poolsOf(nodes []corev1.Node, pods []pod) (pools []*pool, of map[string]*pool) {
+	relevant := map[string]bool{corev1.LabelWindowsBuild: true}
+	for i := range pods {
+		for key := range pods[i].Spec.NodeSelector {
+			relevant[key] = true
+		}
+		for _, term := range pods[i].Spec.Affinity.NodeAffinity.Required.Terms {
+			for _, requirement := range term.MatchExpressions {
+				relevant[requirement.Key] = true
+			}
+		}
+	}
+	byTraits, of := map[string]*pool{}, map[string]*pool{}
+	for i := range nodes {
+		if !kube.IsWindows(&nodes[i]) {
+			continue
+		}
+		traits := newPool(&nodes[i], relevant)
+		key := fmt.Sprint(*traits)
+		if byTraits[key] == nil {
+			byTraits[key], pools = traits, append(pools, traits)
+		}
+		of[nodes[i].Name] = byTraits[key]
+	}
+	return pools, of
+}
+
+func newPool(node *corev1.Node, relevant map[string]bool) *pool {
+	p := &pool{labels: map[string]string{}}
+	for key, value := range node.Labels {
+		if relevant[key] {
+			p.labels[key] = value
+		}
+	}
+	for _, taint := range node.Spec.Taints {
+		passing := containsAny(taint.Key, "node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "ClusterAutoscaler") && taint.Key != "node.kubernetes.io/os"
+		if !passing && taint.Effect != corev1.TaintEffectPreferNoSchedule {
+			p.taints = append(p.taints, corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect})
+		}
+	}
+	return p
+}
+
+func (e *exam) checkPods(context.Context) ([]Finding, error) {
+	nodes, pods, err := e.nodesAndPods()
+	if err != nil {
+		return nil, err
+	}
+	return judgePods(nodes, pods), nil
+}
+
+// judgePods gives each workload one finding of a kind, the worst among its pods.
+func judgePods(nodes []corev1.Node, pods []pod) (findings []Finding) {
+	pools, poolOf := poolsOf(nodes, pods)
+	position := map[[2]string]int{}
+	for i := range pods {
+		p := placement{pod: &pods[i], host: poolOf[pods[i].Spec.NodeName]}
+		p.name, p.recreates = p.workload()
+		for _, candidate := range pools {
+			if !p.selects(candidate.labels) {
+				continue
+			}
+			if taint := p.untolerated(candidate.taints); taint != nil {
+				p.barredBy = taint
+			} else {
+				p.open = append(p.open, candidate)
+			}
+		}
+		for _, finding := range p.judge() {
+			finding.Resource = p.name
+			switch at, seen := position[[2]string{finding.ID, p.name}]; {
+			case !seen:
+				position[[2]string{finding.ID, p.name}], findings = len(findings), append(findings, finding)
+			case finding.Severity.rank() < findings[at].Severity.rank():
+				findings[at] = finding
+			}
+		}
+	}
+	return findings
+}
+
+// A placement is where among the Windows nodes a pod is, and could be.
+type placement struct {
+	*pod
+	name      string
+	recreates bool
+	host      *pool // nil unless it is on a Windows node
+	open      []*pool
+	barredBy  *corev1.Taint // of a pool that it selects
+}
+
+func (p placement) mayMove() bool { return p.recreates || p.Spec.NodeName == "" }
+
+func (p placement) judge() []Finding {
+	if !p.isWindows() {
+		return p.judgeLinux()
+	}
+	return slices.Concat(p.judgeSelector(), p.judgeToleration(), p.judgeImages())
+}
+
+func (p placement) judgeLinux() []Finding {
+	const selectLinux = "Give it the nodeSelector kubernetes.io/os: linux"
+	switch {
+	case p.host != nil && p.Status.Phase == corev1.PodRunning: // so its image is for Windows too
+		return p.judgeSelector()
+	case p.host != nil:
+		return []Finding{{
+			ID: "linux-pod-on-windows", Severity: Error, Message: p.name + " selects no OS and is on Windows node " + p.Spec.NodeName + ", where it cannot start",
+			Fix: selectLinux + " or, if it is for Windows, kubernetes.io/os: windows",
+		}}
+	case len(p.open) > 0 && p.mayMove():
+		return []Finding{{
+			ID: "linux-pod-on-windows", Severity: Warning, Message: p.name + " selects no OS, and no taint keeps it off the Windows nodes",
+			Fix: selectLinux + ", or taint the Windows nodes " + kube.WindowsTaint.ToString(),
+		}}
+	}
+	return nil
+}
+
+func (p placement) judgeSelector() []Finding {
+	finding := Finding{Severity: Error, Fix: "Give it the nodeSelector kubernetes.io/os: windows"}
+	if p.Status.Phase == corev1.PodRunning {
+		finding.Severity = Warning
+	}
+	switch {
+	case p.selectsWindows():
+		return nil
+	case p.Spec.NodeSelector[betaOSLabel] != "":
+		finding.ID, finding.Message = "pod-beta-os-selector", p.name+" selects Windows by the deprecated label "+betaOSLabel
+	case p.Spec.HostNetwork: // it needs no address
+		return nil
+	default:
+		finding.ID, finding.Message = "pod-no-os-selector", p.name+" is for Windows but has no OS selector, and EKS gives an address only to a pod with one; affinity does not count"
+	}
+	return []Finding{finding}
+}
+
+func (p placement) judgeToleration() []Finding {
+	if len(p.open) > 0 || p.barredBy == nil || !p.mayMove() {
+		return nil
+	}
+	finding := Finding{
+		ID: "pod-no-toleration", Severity: Error, Message: p.name + " does not tolerate the Windows nodes' taint " + p.barredBy.ToString(),
+		Fix: fmt.Sprintf("Give it the toleration {key: %s, value: %q, effect: %s}", p.barredBy.Key, p.barredBy.Value, p.barredBy.Effect),
+	}
+	if p.host != nil { // it was there before the taint
+		finding.Severity = Warning
+	}
+	return []Finding{finding}
+}
+
+// A release is a Windows Server, by the words for it in an image's tag.
+type release struct {
+	words  []string
+	builds []string // those that run its containers, its own first
+}
+
+var releases = []release{
+	{[]string{"ltsc2016", "10.0.14393"}, []string{"10.0.14393"}},
+	{[]string{"ltsc2019", "1809", "10.0.17763"}, []string{"10.0.17763"}},
+	{[]string{"ltsc2022", "10.0.20348"}, []string{"10.0.20348", "10.0.26100"}},
+	{[]string{"ltsc2025", "10.0.26100"}, []string{"10.0.26100"}},
+}
+
+var releaseWord = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`ltsc20\d\d|\b10\.0\.\d{5}\b|(?:^|[-_])(1809)(?:$|[-_])`)
+})
+
+// buildsFor is the builds that an image runs on, or nil if its tag does not tell.
+func buildsFor(image string) []string {
+	image, _, _ = strings.Cut(image, "@")
+	_, tag, _ := strings.Cut(image[strings.LastIndex(image, "/")+1:], ":")
+	for _, word := range releaseWord().FindStringSubmatch(tag) {
+		for _, r := range releases {
+			if slices.Contains(r.words, word) {
+				return r.builds
+			}
+		}
+	}
+	return nil
+}
+
+// misfits is false of a build that is newer than any we know of.
+func misfits(builds []string, p *pool) bool {
+	return p != nil && builds != nil && !slices.Contains(builds, p.build()) &&
+		slices.ContainsFunc(releases, func(r release) bool { return r.builds[0] == p.build() })
+}
+
+func (p placement) judgeImages() (findings []Finding) {
+	for _, image := range p.images() {
+		builds := buildsFor(image)
+		wrong := slices.DeleteFunc(slices.Clone(p.open), func(candidate *pool) bool { return !misfits(builds, candidate) })
+		severity, verb := Warning, "can be scheduled on"
+		switch {
+		case misfits(builds, p.host):
+			severity, verb, wrong = Error, "is on", []*pool{p.host}
+		case len(wrong) == 0 || !p.mayMove():
+			continue
+		case len(wrong) == len(p.open):
+			severity = Error
+		}
+		findings = append(findings, Finding{
+			ID: "image-build-mismatch", Severity: severity,
+			Message: fmt.Sprintf("%s has the image %s, which needs Windows build %s, but %s a node of build %s", p.name, image, builds[0], verb, wrong[0].build()),
+			Fix:     fmt.Sprintf("Use the tag for the nodes' build, or select nodes that fit with %s: %q", corev1.LabelWindowsBuild, builds[0]),
+		})
+	}
+	return findings
+}
