@@ -26,6 +26,16 @@ func usableNodes(a *Account, cluster string) map[string]int {
 	return counts
 }
 
+// changedTasks leaves out the network's second task, whose changes check mode shows in the first.
+func changedTasks(recap Recap) (names []string) {
+	for task := range strings.SplitSeq(recap.Output, "\nTASK [") {
+		if name, _, _ := strings.Cut(task, "]"); strings.Contains(task, "\nchanged: ") && !strings.Contains(name, "Finish the network") {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 func TestExamplesAreBuiltAndDestroyed(t *testing.T) {
 	t.Parallel()
 	for _, example := range []string{"mixed", "self-managed"} {
@@ -40,7 +50,7 @@ func TestExamplesAreBuiltAndDestroyed(t *testing.T) {
 			Equal(t, nil, a.Writes())
 
 			built := a.Playbook("build_eks", inventory).Succeed()
-			Equal(t, planned.Changed, built.Changed-strings.Count(built.Output, "Finish the network] ****"))
+			Equal(t, changedTasks(planned), changedTasks(built))
 			Equal(t, map[string]int{"linux": 2, "windows": 2}, usableNodes(a, name))
 			cluster := a.Cluster(name)
 			Mentions(t, built.Output, "["+name+"] create cluster "+name, *cluster.Endpoint, "Context: "+*cluster.Arn, "2 of 2 ready",

@@ -31,4 +31,6 @@
           eks_confirm does not count in an inventory.
       when: __eks_missing | length > 0
       vars:
-        __eks_missing: "{{ __eks_unconfirmed | reject('in', __eks_typed.user_input | default('') | regex_findall('[\\w-]+')) | list }}"
+        # The prompt appears once, and only one host registers the answer.
+        __eks_answer: "{{ ansible_play_batch | map('extract', hostvars, '__eks_typed') | map(attribute='user_input', default='') | join(' ') }}"
+        __eks_missing: "{{ __eks_unconfirmed | reject('in', __eks_answer | regex_findall('[\\w-]+')) | list }}"
