@@ -54,3 +54,15 @@ func literal(text string) string {
 func decoded(text string) string {
 	return "([Text.Encoding]::UTF8.GetString([Convert]::FromBase64String('" + base64.StdEncoding.EncodeToString([]byte(text)) + "')))"
 }
+
+// BootstrapParameters are those of Start-EKSBootstrap.ps1, for a host that is already running.
+func (n Node) BootstrapParameters() map[string]string {
+	parameters := map[string]string{
+		"EKSClusterName": n.Cluster.Name, "APIServerEndpoint": n.Cluster.Endpoint, "Base64ClusterCA": n.Cluster.Authority,
+		"ServiceCIDR": n.Cluster.ServiceCIDR, "DNSClusterIP": n.Cluster.dnsAddress(),
+	}
+	if flags := n.kubeletFlags(); len(flags) > 0 {
+		parameters["KubeletExtraArgs"] = strings.Join(flags, " ")
+	}
+	return parameters
+}
