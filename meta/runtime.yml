@@ -16,5 +16,6 @@ action_groups:
     - eks_nodegroup
     - eks_nodegroup_set
     - eks_preflight
+    - eks_sweep
     - eks_windows_enable
 requires_ansible: '>=2.14.0'

@@ -27,6 +27,7 @@ import (
 	"github.com/windlass-eks/windlass/modules/network"
 	"github.com/windlass-eks/windlass/modules/nodegroup"
 	"github.com/windlass-eks/windlass/modules/preflight"
+	"github.com/windlass-eks/windlass/modules/sweep"
 	"github.com/windlass-eks/windlass/modules/windows"
 )
 
@@ -45,6 +46,7 @@ var modules = []ansible.Module{
 	nodegroup.Module,
 	nodegroup.SetModule,
 	preflight.Module,
+	sweep.Module,
 	windows.Module,
 }
 

@@ -1,0 +1,192 @@
+package sweep
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
+	logtypes "github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs/types"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+	"github.com/windlass-eks/windlass/modules/internal/kube"
+	"github.com/windlass-eks/windlass/modules/internal/occupant"
+)
+
+// tagData holds a volume's verdict, which rests on what goes with the cluster: its age and its PersistentVolumes.
+const tagData = cloud.TagPrefix + "data"
+
+// A verdict says whether delete_data covers a volume.
+type verdict string
+
+const (
+	disposable verdict = "disposable"
+	retained   verdict = "retain"
+	older      verdict = "older"
+	unknown    verdict = ""
+)
+
+const (
+	holdsData = "it holds data; eks_delete_data=true deletes it"
+	notProven = "the cluster is gone, and nothing shows that Windlass made it"
+)
+
+func (v verdict) reason() string {
+	switch v {
+	case disposable:
+		return holdsData
+	case retained:
+		return "its PersistentVolume is marked Retain"
+	case older:
+		return "it is older than the cluster"
+	}
+	return "it holds data, and the cluster could not be asked whether it is marked Retain"
+}
+
+// listVolumes leaves out the disks that go with their instance.
+func (s sweep) listVolumes(ctx context.Context) ([]types.Volume, error) {
+	volumes, err := s.session.Volumes(ctx, cloud.Filter("tag-key", "kubernetes.io/cluster/"+s.ClusterName, "ebs.csi.aws.com/cluster-name", "eks:eks-cluster-name"))
+	return slices.DeleteFunc(volumes, func(volume types.Volume) bool {
+		return !cloud.EC2Tags(volume.Tags).MadeFor(s.ClusterName) || volume.State == types.VolumeStateDeleting || volume.State == types.VolumeStateDeleted ||
+			slices.ContainsFunc(volume.Attachments, func(attachment types.VolumeAttachment) bool { return aws.ToBool(attachment.DeleteOnTermination) })
+	}), err
+}
+
+// reclaimPolicies maps volume ids to their policies. It is nil if the cluster cannot be asked.
+func (s sweep) reclaimPolicies(ctx context.Context, t site) map[string]corev1.PersistentVolumeReclaimPolicy {
+	client, err := s.kubernetes(t)
+	if client == nil || err != nil {
+		return nil
+	}
+	volumes, err := kube.Objects[corev1.PersistentVolume](client, "v1", "persistentvolumes", kube.AllNamespaces).List(ctx, kube.Selector{})
+	if err != nil {
+		s.session.Progress("cannot read the PersistentVolumes: %v", err)
+		return nil
+	}
+	policies := map[string]corev1.PersistentVolumeReclaimPolicy{}
+	for _, volume := range volumes {
+		id := ""
+		if source := volume.Spec.CSI; source != nil {
+			id = source.VolumeHandle
+		} else if source := volume.Spec.AWSElasticBlockStore; source != nil {
+			id = path.Base(source.VolumeID) // aws://ZONE/ID
+		}
+		if policies[id] != corev1.PersistentVolumeReclaimRetain {
+			policies[id] = volume.Spec.PersistentVolumeReclaimPolicy
+		}
+	}
+	return policies
+}
+
+func (t site) judge(volume types.Volume, policies map[string]corev1.PersistentVolumeReclaimPolicy) verdict {
+	switch {
+	case policies[*volume.VolumeId] == corev1.PersistentVolumeReclaimRetain:
+		return retained
+	case volume.CreateTime.Before(t.born()):
+		return older
+	case policies != nil:
+		return disposable
+	}
+	return verdict(cloud.EC2Tags(volume.Tags)[tagData])
+}
+
+func (s sweep) findVolumes(ctx context.Context, t site) (found findings, err error) {
+	volumes, err := s.listVolumes(ctx)
+	if err != nil || len(volumes) == 0 {
+		return found, err
+	}
+	policies := s.reclaimPolicies(ctx, t)
+	attached, err := s.lastingInstances(ctx, t, volumes)
+	for _, volume := range volumes {
+		name, tags, verdict := "volume "+*volume.VolumeId, cloud.EC2Tags(volume.Tags), t.judge(volume, policies)
+		if string(verdict) != tags[tagData] {
+			found.marks = append(found.marks, s.mark(name, *volume.VolumeId, tagData, string(verdict)))
+		}
+		switch {
+		case verdict != disposable || !s.DeleteData:
+			found.keep(name+claimOf(tags), verdict.reason())
+		case attached[*volume.VolumeId] != "":
+			found.keep(name+claimOf(tags), "it is attached to instance "+attached[*volume.VolumeId]+", which is not ours")
+		default:
+			found.leftovers = append(found.leftovers, leftover{
+				name: name, waiting: len(volume.Attachments) > 0, delete: call(s.session.EC2.DeleteVolume, &ec2.DeleteVolumeInput{VolumeId: volume.VolumeId}),
+			})
+		}
+	}
+	return found, err
+}
+
+// lastingInstances maps volumes to the instances that hold them and that the teardown will leave.
+func (s sweep) lastingInstances(ctx context.Context, t site, volumes []types.Volume) (map[string]string, error) {
+	holders := map[string]string{}
+	for _, volume := range volumes {
+		if len(volume.Attachments) == 0 || !s.DeleteData {
+			continue
+		}
+		instances, err := s.session.InstancesWhere(ctx, cloud.Filter("instance-id", aws.ToString(volume.Attachments[0].InstanceId)))
+		if err != nil {
+			return nil, err
+		}
+		for _, instance := range instances {
+			if occupant.InstanceTie(instance, t.name) == occupant.Foreign {
+				holders[*volume.VolumeId] = *instance.InstanceId
+			}
+		}
+	}
+	return holders, nil
+}
+
+func claimOf(tags cloud.Tags) string {
+	if name := tags["kubernetes.io/created-for/pvc/name"]; name != "" {
+		return " (claim " + path.Join(tags["kubernetes.io/created-for/pvc/namespace"], name) + ")"
+	}
+	return ""
+}
+
+// findLogGroups finds those of the control plane and of Container Insights. None is early, because EKS makes
+// its group again for as long as the control plane writes.
+func (s sweep) findLogGroups(ctx context.Context, t site) (found findings, err error) {
+	client := cloudwatchlogs.NewFromConfig(s.session.Config)
+	lists, err := converge.Map([]string{"/aws/eks/" + t.name + "/cluster", "/aws/containerinsights/" + t.name + "/"}, func(prefix string) ([]logtypes.LogGroup, error) {
+		pages := cloudwatchlogs.NewDescribeLogGroupsPaginator(client, &cloudwatchlogs.DescribeLogGroupsInput{LogGroupNamePrefix: &prefix})
+		groups, err := cloud.List(ctx, "log groups", pages, func(page *cloudwatchlogs.DescribeLogGroupsOutput) []logtypes.LogGroup { return page.LogGroups })
+		return slices.DeleteFunc(groups, func(group logtypes.LogGroup) bool {
+			return !strings.HasSuffix(prefix, "/") && *group.LogGroupName != prefix
+		}), err
+	})
+	if err != nil {
+		return found, err
+	}
+	for _, group := range slices.Concat(lists...) {
+		name, arn := "log group "+*group.LogGroupName, strings.TrimSuffix(*group.Arn, ":*")
+		listed, err := client.ListTagsForResource(ctx, &cloudwatchlogs.ListTagsForResourceInput{ResourceArn: &arn})
+		if cloud.IsNotFound(err) {
+			continue
+		}
+		if err != nil {
+			return found, fmt.Errorf("reading the tags of %s: %w", name, err)
+		}
+		marked := listed.Tags[tagLeftoverOf] == t.name
+		if tags := (cloud.Tags{tagLeftoverOf: t.name}); !marked && t.wasOurs() {
+			found.marks = append(found.marks, converge.Step{
+				Verb: "tag", Resource: name, After: tags, Do: call(client.TagResource, &cloudwatchlogs.TagResourceInput{ResourceArn: &arn, Tags: tags}),
+			})
+		}
+		switch {
+		case !marked && !t.wasOurs():
+			found.keep(name, notProven)
+		case !s.DeleteData:
+			found.keep(name, holdsData)
+		default:
+			found.leftovers = append(found.leftovers, leftover{name: name, delete: call(client.DeleteLogGroup, &cloudwatchlogs.DeleteLogGroupInput{LogGroupName: group.LogGroupName})})
+		}
+	}
+	return found, nil
+}

@@ -1,0 +1,140 @@
+package sweep
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"github.com/windlass-eks/windlass/modules/iamrole"
+	"github.com/windlass-eks/windlass/modules/internal/balancer"
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+)
+
+// A leftover is something that the sweep deletes.
+type leftover struct {
+	name    string
+	delete  func(context.Context) error
+	early   bool // it can go while the cluster still runs
+	waiting bool // something that is on its way out still holds it
+	blocked bool // something that will stay holds it
+}
+
+// findings are the result of one look at the account.
+type findings struct {
+	leftovers []leftover
+	marks     converge.Plan // tags for what will outlast the cluster
+	rules     converge.Plan // revocations that free the cluster's security groups
+	balancers []balancer.Balancer
+	leaving   []string // instances that may yet drop an interface
+	kept      []string
+	obstacles []string // foreign, and holding a leftover
+	lodgers   []string // foreign, and in our VPC
+}
+
+func (f *findings) merge(more findings) {
+	f.leftovers, f.balancers = append(f.leftovers, more.leftovers...), append(f.balancers, more.balancers...)
+	f.marks, f.rules = append(f.marks, more.marks...), append(f.rules, more.rules...)
+	f.leaving, f.kept = append(f.leaving, more.leaving...), append(f.kept, more.kept...)
+	f.obstacles, f.lodgers = append(f.obstacles, more.obstacles...), append(f.lodgers, more.lodgers...)
+}
+
+func (f *findings) keep(name, why string) { f.kept = append(f.kept, name+": "+why) }
+
+func (f *findings) names() (names []string) {
+	for _, one := range f.leftovers {
+		names = append(names, one.name)
+	}
+	return names
+}
+
+func (f *findings) blockers() []string {
+	return converge.Missing(slices.Concat(f.obstacles, f.lodgers), nil)
+}
+
+type finder func(context.Context, site) (findings, error)
+
+func (s sweep) find(ctx context.Context, t site) (all findings, err error) {
+	finders := []finder{s.findVolumes, s.findLogGroups, s.findLaunchTemplates, s.findOIDCProviders, s.findFargateProfiles}
+	if t.borrowed() {
+		return all, nil
+	}
+	for _, home := range t.homes {
+		finders = append(finders, func(ctx context.Context, _ site) (findings, error) { return s.findInVPC(ctx, home) })
+	}
+	found, err := converge.Map(finders, func(find finder) (findings, error) { return find(ctx, t) })
+	for _, some := range found {
+		all.merge(some)
+	}
+	return all, err
+}
+
+// findLaunchTemplates finds Karpenter's, and any of ours whose node group never came to exist.
+func (s sweep) findLaunchTemplates(ctx context.Context, t site) (found findings, err error) {
+	pages := ec2.NewDescribeLaunchTemplatesPaginator(s.session.EC2, &ec2.DescribeLaunchTemplatesInput{
+		Filters: []types.Filter{cloud.Filter("tag-key", cloud.TagCluster, "karpenter.k8s.aws/cluster")},
+	})
+	templates, err := cloud.List(ctx, "launch templates", pages, func(page *ec2.DescribeLaunchTemplatesOutput) []types.LaunchTemplate { return page.LaunchTemplates })
+	for _, template := range templates {
+		if tags := cloud.EC2Tags(template.Tags); tags.OwnedBy(t.name) || tags.MadeFor(t.name) && t.wasOurs() {
+			found.leftovers = append(found.leftovers, leftover{
+				name:   "launch template " + *template.LaunchTemplateName,
+				delete: call(s.session.EC2.DeleteLaunchTemplate, &ec2.DeleteLaunchTemplateInput{LaunchTemplateId: template.LaunchTemplateId}),
+			})
+		}
+	}
+	return found, err
+}
+
+// findOIDCProviders finds the provider of the cluster's issuer, which can serve nothing else whoever made it,
+// and those that we made for an earlier cluster of this name.
+func (s sweep) findOIDCProviders(ctx context.Context, t site) (found findings, err error) {
+	listed, err := s.session.IAM.ListOpenIDConnectProviders(ctx, &iam.ListOpenIDConnectProvidersInput{})
+	if err != nil {
+		return found, fmt.Errorf("listing OIDC providers: %w", err)
+	}
+	_, own := cloud.OIDCProvider(t.cluster)
+	for _, provider := range listed.OpenIDConnectProviderList {
+		_, issuer, _ := strings.Cut(*provider.Arn, "/")
+		doomed := *provider.Arn == own
+		if !doomed && strings.Contains(issuer, "."+s.session.Region+".") {
+			out, err := s.session.IAM.GetOpenIDConnectProvider(ctx, &iam.GetOpenIDConnectProviderInput{OpenIDConnectProviderArn: provider.Arn})
+			if cloud.IgnoreNotFound(err) != nil {
+				return found, fmt.Errorf("reading OIDC provider %s: %w", issuer, err)
+			}
+			doomed = err == nil && iamrole.TagsOwned(out.Tags, t.name, s.session.Region)
+		}
+		if doomed {
+			found.leftovers = append(found.leftovers, leftover{
+				name: "OIDC provider " + issuer, early: true,
+				delete: call(s.session.IAM.DeleteOpenIDConnectProvider, &iam.DeleteOpenIDConnectProviderInput{OpenIDConnectProviderArn: provider.Arn}),
+			})
+		}
+	}
+	return found, nil
+}
+
+// call binds a method of an SDK client to its input.
+func call[In, Out, Settings any](method func(context.Context, *In, ...func(*Settings)) (*Out, error), input *In) func(context.Context) error {
+	return func(ctx context.Context) error {
+		_, err := method(ctx, input)
+		return cloud.IgnoreNotFound(err)
+	}
+}
+
+func (s sweep) mark(resource, id, key, value string) converge.Step {
+	tags := cloud.Tags{key: value}
+	return converge.Step{Verb: "tag", Resource: resource, After: tags, Do: call(s.session.EC2.CreateTags, &ec2.CreateTagsInput{Resources: []string{id}, Tags: tags.EC2()})}
+}
+
+func (s sweep) deletion(one leftover) converge.Plan {
+	return converge.Plan{{Verb: "delete", Resource: one.name, Do: func(ctx context.Context) error {
+		passes := func(err error) bool { return cloud.IsInUse(err) || cloud.HasCode(err, "VolumeInUse") }
+		return cloud.IgnoreNotFound(s.session.Retry(ctx, "AWS to release "+one.name, s.WaitTimeout, passes, one.delete))
+	}}}
+}
