@@ -66,6 +66,7 @@ var handlers = map[string]func(call) (*wire.Node, error){
 	"DescribeNatGateways":            call.describeNatGateways,
 	"DescribeNetworkInterfaces":      call.describeNetworkInterfaces,
 	"DescribeRouteTables":            call.describeRouteTables,
+	"DescribeVolumes":                call.describeVolumes,
 	"DetachInternetGateway":          call.detachInternetGateway,
 	"DisassociateAddress":            call.disassociateAddress,
 	"ModifyLaunchTemplate":           call.modifyLaunchTemplate,

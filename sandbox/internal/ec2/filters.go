@@ -83,3 +83,15 @@ func (fs filters) values(item *wire.Node, name string) []string {
 	}
 	return nil
 }
+
+// describeVolumes applies the tag filters itself. EC2 passes an item that matches any of a filter's values,
+// and moto's tag-key does not.
+func (c call) describeVolumes() (*wire.Node, error) {
+	filters := c.takeFilters(nil)
+	reply, err := c.forward()
+	if err != nil {
+		return nil, err
+	}
+	reply.Child("volumeSet").Keep(filters.match)
+	return reply, nil
+}
