@@ -66,7 +66,6 @@ func (s sweep) before(ctx context.Context, t site) (ansible.Values, error) {
 	return s.values(found), err
 }
 
-// checkProtection refuses a teardown that could not be finished.
 func (s sweep) checkProtection(ctx context.Context, t site, found findings) error {
 	if t.cluster != nil && !t.borrowed() && cluster.Protected(t.cluster) {
 		return fmt.Errorf("cluster %s has deletion protection, so nothing was removed: set eks_cluster_options.deletion_protection to false and run the build first", t.name)

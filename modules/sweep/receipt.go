@@ -25,20 +25,33 @@ const listingLag = 10 * time.Second
 type Holdings struct {
 	Doomed, Kept, Blockers []string // as a receipt words them
 
-	Roles         []string // the doomed ones, by name
-	Network       bool     // whether it is doomed
-	VPCID         string   // where the cluster lives, if it is ours
-	ForeignGroups []string // managed node groups that others have added to our cluster
+	Roles   []string // the doomed ones, by name
+	Network bool     // whether it is doomed
+	VPCID   string   // where the cluster lives, if it is ours
+
+	foreignGroups []string // managed node groups that others have added to our cluster
 }
 
-// Survey lists the holdings before a teardown, and refuses one that something protects. It sends no write.
+// Survey lists the holdings before a teardown, and refuses one that could not be finished. It sends no write.
 func Survey(ctx context.Context, session *cloud.Session, options *Options) (Holdings, error) {
 	s := sweep{session, options}
 	held, t, found, err := s.survey(ctx)
 	if err != nil {
 		return held, err
 	}
-	return held, s.checkProtection(ctx, t, found)
+	errs := []error{s.checkProtection(ctx, t, found)}
+	if len(held.foreignGroups) > 0 {
+		errs = append(errs, fmt.Errorf("cluster %s has node groups that Windlass did not make, so nothing was removed: first delete %s, as eks_nodegroup with state: absent can",
+			t.name, strings.Join(held.foreignGroups, ", ")))
+	}
+	if t.cluster != nil && cloud.Usable(t.cluster) && len(held.Doomed) > 0 { // a host can leave in good order only while the cluster runs
+		hosts, err := session.JoinedHosts(ctx, t.name)
+		if len(hosts) > 0 {
+			err = fmt.Errorf("cluster %s has %s, so nothing was removed. %s", t.name, hosts, cloud.HostRemovalAdvice)
+		}
+		errs = append(errs, err)
+	}
+	return held, errors.Join(errs...)
 }
 
 func (s sweep) survey(ctx context.Context) (held Holdings, t site, found findings, err error) {
@@ -57,7 +70,7 @@ func (s sweep) survey(ctx context.Context) (held Holdings, t site, found finding
 		if group.Ours {
 			held.Doomed = append(held.Doomed, "node group "+group.Name)
 		} else if !t.borrowed() {
-			held.ForeignGroups = append(held.ForeignGroups, group.Name)
+			held.foreignGroups = append(held.foreignGroups, group.Name)
 		}
 	}
 	if t.borrowed() {

@@ -86,6 +86,8 @@ func InstanceTie(instance types.Instance, cluster string) Tie {
 	switch {
 	case instance.State.Name == types.InstanceStateNameShuttingDown || instance.State.Name == types.InstanceStateNameTerminated:
 		return Leaving
+	case tags[cloud.TagHostOf] != "":
+		return Foreign
 	case tags["aws:autoscaling:groupName"] != "" && (tags.OwnedBy(cluster) || tags["eks:cluster-name"] == cluster):
 		return OfCluster
 	}
