@@ -2,88 +2,60 @@ package preflight
 
 import (
 	"context"
-	"fmt"
+	"time"
 
-	"github.com/windlass-eks/windlass/modules/cluster"
 	"github.com/windlass-eks/windlass/modules/iamrole"
 	"github.com/windlass-eks/windlass/modules/internal/ansible"
-	"github.com/windlass-eks/windlass/modules/internal/converge"
-	"github.com/windlass-eks/windlass/modules/network"
-	"github.com/windlass-eks/windlass/modules/nodegroup"
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+	"github.com/windlass-eks/windlass/modules/sweep"
 )
 
-// holdings are what we made for a cluster. They are found by tag, whatever the inventory says by now.
-type holdings struct {
-	groups []nodegroup.Group
-	roles  []iamrole.Purpose
-	vpcID  string
-}
-
 func (t *target) prepareDestroy(ctx context.Context) (ansible.Values, error) {
-	ours := t.cluster != nil && !t.borrowed()
-	if ours && cluster.Protected(t.cluster) {
-		return nil, fmt.Errorf("%s has deletion protection, so nothing was removed: set eks_cluster_options.deletion_protection to false and run the build first", t)
+	wanted := &sweep.Options{ClusterName: t.Name, DeleteData: t.DeleteData, RevokeForeignRules: t.RevokeForeignRules, WaitTimeout: time.Minute}
+	var err error
+	if wanted.VPCID, err = t.formerVPC(ctx); err != nil {
+		return nil, err
 	}
-	held, err := t.findHoldings(ctx)
+	held, err := sweep.Survey(ctx, t.session, wanted)
 	if err != nil {
 		return nil, err
 	}
-	absent := options{"cluster_name": t.Name, "state": "absent"}
-	doomed, roles := []string{}, []options{}
-	values := ansible.Values{"nodegroups": t.task(absent), "borrowed": t.borrowed()}
-	for _, group := range held.groups {
-		doomed = append(doomed, "node group "+group.Name)
+	absent, roles := options{"cluster_name": t.Name, "state": "absent"}, []options{}
+	for _, name := range held.Roles {
+		roles = append(roles, t.task(absent, options{"name": name}))
 	}
-	if ours {
-		doomed = append(doomed, "cluster "+t.Name)
-		values["cluster"] = t.task(options{"name": t.Name, "state": "absent", "oidc_provider": false, "wait": true, "wait_timeout": clusterTimeout})
+	values := ansible.Values{
+		"doomed": append([]string{}, held.Doomed...), "borrowed": t.borrowed(), "nodegroups": t.task(absent), "roles": roles,
+		"sweep": t.task(options{"cluster_name": t.Name, "vpc_id": held.VPCID, "delete_data": t.DeleteData, "revoke_foreign_rules": t.RevokeForeignRules}),
 	}
-	if t.borrowed() {
+	switch {
+	case t.borrowed():
 		values["windows"] = t.task(absent)
-	} else if !t.Kubeconfig.off {
+	case t.cluster != nil:
+		values["cluster"] = t.task(options{"name": t.Name, "state": "absent", "wait": true, "wait_timeout": clusterTimeout})
+	}
+	if !t.borrowed() && !t.Kubeconfig.off {
 		values["kubeconfig"] = t.task(absent, options{"path": t.Kubeconfig.path})
 	}
-	for _, purpose := range held.roles {
-		doomed = append(doomed, "role "+iamrole.Name(t.Name, t.session.Region, purpose))
-		roles = append(roles, t.task(absent, options{"purpose": purpose}))
+	if held.Network {
+		values["network"] = t.task(absent)
 	}
-	if held.vpcID != "" {
-		doomed = append(doomed, "network "+held.vpcID)
-	}
-	values["network"], values["roles"], values["doomed"] = t.task(absent), roles, doomed
 	return values, nil
 }
 
-func (t *target) findHoldings(ctx context.Context) (held holdings, err error) {
-	err = converge.Together(
-		func() error {
-			groups, err := nodegroup.List(ctx, t.session, t.Name)
-			for _, group := range groups {
-				if group.Ours {
-					held.groups = append(held.groups, group)
-				}
-			}
-			return err
-		},
-		func() error {
-			vpc, err := network.FindVPC(ctx, t.session, t.Name)
-			if vpc != nil {
-				held.vpcID = *vpc.VpcId
-			}
-			return err
-		},
-		func() error {
-			for _, purpose := range purposes {
-				role, err := iamrole.Find(ctx, t.session, iamrole.Name(t.Name, t.session.Region, purpose))
-				if err != nil {
-					return err
-				}
-				if role != nil && iamrole.Owned(role, t.Name, t.session.Region) {
-					held.roles = append(held.roles, purpose)
-				}
-			}
-			return nil
-		},
-	)
-	return held, err
+// formerVPC is where a cluster of ours lived, in borrowed subnets, before someone deleted it by hand.
+// Its role is the proof that it was ours.
+func (t *target) formerVPC(ctx context.Context) (string, error) {
+	if t.cluster != nil || len(t.Subnets) == 0 {
+		return "", nil
+	}
+	role, err := iamrole.Find(ctx, t.session, iamrole.Name(t.Name, t.session.Region, iamrole.Cluster))
+	if role == nil || !iamrole.Owned(role, t.Name, t.session.Region) {
+		return "", err
+	}
+	subnets, err := t.session.SubnetsWhere(ctx, cloud.Filter("subnet-id", t.Subnets...))
+	if len(subnets) == 0 {
+		return "", err
+	}
+	return *subnets[0].VpcId, nil
 }

@@ -32,6 +32,8 @@ type Inventory struct {
 	Confirm     []string
 	SampleState ansible.State
 
+	DeleteData, RevokeForeignRules bool
+
 	parsed parsed
 }
 
@@ -62,6 +64,8 @@ func (i *Inventory) Declare() []ansible.Option {
 		ansible.Bind("eks_prune", &i.Prune, ansible.Bool, "Whether node groups of ours that the inventory no longer lists are drained and removed."),
 		ansible.Bind("eks_fail_on_drift", &i.FailOnDrift, ansible.Bool, "Whether a build in check mode fails if it would change anything."),
 		ansible.Bind("eks_confirm", &i.Confirm, ansible.SetOf(ansible.String), "Names of clusters to destroy without a prompt. It counts only from C(-e)."),
+		ansible.Bind("eks_delete_data", &i.DeleteData, ansible.Bool, "Whether destroy deletes the cluster's volumes and log groups. Volumes marked Retain, or older than the cluster, stay."),
+		ansible.Bind("eks_revoke_foreign_rules", &i.RevokeForeignRules, ansible.Bool, "Consent to let destroy revoke rules in other people's security groups that cite the cluster's."),
 		ansible.Bind("eks_sample_state", &i.SampleState, ansible.Choice(ansible.Present, ansible.Absent), "Whether the IIS sample should exist."),
 	}
 }

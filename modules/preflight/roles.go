@@ -12,8 +12,6 @@ import (
 	"github.com/windlass-eks/windlass/modules/internal/converge"
 )
 
-var purposes = []iamrole.Purpose{iamrole.Cluster, iamrole.LinuxNode, iamrole.WindowsNode}
-
 // iamSettings is eks_iam.
 type iamSettings struct {
 	all                     iamrole.Settings

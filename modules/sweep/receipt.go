@@ -27,7 +27,7 @@ type Holdings struct {
 
 	Roles   []string // the doomed ones, by name
 	Network bool     // whether it is doomed
-	VPCID   string   // where the cluster lives, if it is ours
+	VPCID   string   // where the cluster lives or lived, if it is ours
 
 	foreignGroups []string // managed node groups that others have added to our cluster
 }
@@ -65,7 +65,7 @@ func (s sweep) survey(ctx context.Context) (held Holdings, t site, found finding
 		func() (err error) { roles, err = s.findRoles(ctx); return err },
 		func() (err error) { found, err = s.find(ctx, t); return err },
 	)
-	held = Holdings{Kept: found.kept, Blockers: found.blockers()}
+	held = Holdings{Kept: found.kept, Blockers: found.blockers(), VPCID: s.VPCID}
 	for _, group := range groups {
 		if group.Ours {
 			held.Doomed = append(held.Doomed, "node group "+group.Name)

@@ -7,6 +7,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 
 	"github.com/windlass-eks/windlass/tests/harness"
 )
@@ -119,4 +121,23 @@ func TestNetworkStaysWholeWhileSomethingForeignLivesInIt(t *testing.T) {
 	harness.Must(v.EC2.TerminateInstances(v.ctx(), &ec2.TerminateInstancesInput{InstanceIds: []string{*instance}}))
 	v.Run("eks_network", networkAbsent)
 	v.expect("account", v.Listing(), before)
+}
+
+func TestNetworkKeepsItsClustersZonesAndWaitsForWhatAWSIsReleasing(t *testing.T) {
+	s := sweepAccount(t).inOurNetwork()
+	s.Refuses("eks_network", networkShop.With(harness.Args{"zones": "us-west-2a, us-west-2c"}), "from [us-west-2a, us-west-2b] to [us-west-2a, us-west-2c]", "keep us-west-2b")
+	s.Refuses("eks_network", networkAbsent, "cluster shop (ACTIVE)")
+
+	balancer := s.litter.Balancer("tcp", "network")
+	release := s.Hold(harness.ClusterDeletion)
+	harness.Must(s.EKS.DeleteCluster(t.Context(), &eks.DeleteClusterInput{Name: new("shop")}))
+	harness.Must(s.ELBv2.DeleteLoadBalancer(t.Context(), &elbv2.DeleteLoadBalancerInput{LoadBalancerArn: &balancer}))
+	s.Refuses("eks_network", networkAbsent.With(harness.Args{"wait_timeout": 1}), "timed out", "cluster shop (DELETING)")
+
+	running := s.Start("eks_network", networkAbsent)
+	release()
+	if result := running.Result(); result.Failed {
+		t.Fatal(result.Msg)
+	}
+	s.HoldsOnly(s.before, "target-group tcp")
 }

@@ -36,6 +36,9 @@ argument_specs:
       eks_confirm:
         description: Names of clusters to destroy without a prompt. It counts only from C(-e).
         type: raw
+      eks_delete_data:
+        description: Whether destroy deletes the cluster's volumes and log groups. Volumes marked Retain, or older than the cluster, stay.
+        type: raw
       eks_fail_on_drift:
         description: Whether a build in check mode fails if it would change anything.
         type: raw
@@ -62,6 +65,9 @@ argument_specs:
         type: raw
       eks_region:
         description: The region. By default the environment's or the profile's.
+        type: raw
+      eks_revoke_foreign_rules:
+        description: Consent to let destroy revoke rules in other people's security groups that cite the cluster's.
         type: raw
       eks_sample_state:
         description: Whether the IIS sample should exist.

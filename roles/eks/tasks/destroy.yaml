@@ -7,39 +7,23 @@
 - name: Confirm the teardown
   ansible.builtin.import_tasks: confirm.yaml
 
-- name: Remove what is ours
-  when: __eks.doomed | length > 0
+- name: Tear down, and account for it even after a failure
   block:
-    - name: Remove the node groups
-      eks_nodegroup_set:
-        options: "{{ __eks.nodegroups }}"
+    - name: Remove what is ours
+      ansible.builtin.import_tasks: destroy_steps.yaml
+      when: __eks.doomed | length > 0
+  always:
+    - name: List what is left
+      eks_sweep:
+        options: "{{ __eks.sweep }}"
+        stage: receipt
+        expected: "{{ __eks.doomed + __eks_released.deleted | default([]) + __eks_swept.deleted | default([]) }}"
+      register: __eks_receipt
 
-    - name: Undo our Windows settings
-      eks_windows_enable:
-        options: "{{ __eks.windows }}"
-      when: __eks.windows is defined
-
-    - name: Remove the control plane
-      eks_cluster:
-        options: "{{ __eks.cluster }}"
-      when: __eks.cluster is defined
-
-    - name: Remove the kubeconfig entry
-      eks_kubeconfig:
-        options: "{{ __eks.kubeconfig }}"
-      when: __eks.kubeconfig is defined
-
-    - name: Remove the network
-      eks_network:
-        options: "{{ __eks.network }}"
-
-    - name: Remove the IAM roles
-      eks_iam_role:
-        options: "{{ __eks_role }}"
-      loop: "{{ __eks.roles }}"
-      loop_control:
-        loop_var: __eks_role
-        label: "{{ __eks_role.purpose }}"
+    - name: Show the receipt
+      ansible.builtin.debug:
+        msg: "{{ __eks_receipt.receipt }}"
+      when: __eks_receipt.receipt | length > 0
 
 - name: Say what was left
   ansible.builtin.debug:

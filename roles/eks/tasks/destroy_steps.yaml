@@ -1,0 +1,47 @@
+---
+- name: Release the load balancers while their controllers still run
+  eks_sweep:
+    options: "{{ __eks.sweep }}"
+    stage: before
+  when: __eks.cluster is defined
+  register: __eks_released
+
+- name: Remove the node groups
+  eks_nodegroup_set:
+    options: "{{ __eks.nodegroups }}"
+
+- name: Undo our Windows settings
+  eks_windows_enable:
+    options: "{{ __eks.windows }}"
+  when: __eks.windows is defined
+
+- name: Remove the control plane
+  eks_cluster:
+    options: "{{ __eks.cluster }}"
+  when: __eks.cluster is defined
+
+- name: Remove the kubeconfig entry
+  eks_kubeconfig:
+    options: "{{ __eks.kubeconfig }}"
+  when: __eks.kubeconfig is defined
+
+- name: Sweep up what the cluster left
+  eks_sweep:
+    options: "{{ __eks.sweep }}"
+    stage: after
+  when: not __eks.borrowed
+  register: __eks_swept
+
+- name: Remove the IAM roles
+  eks_iam_role:
+    options: "{{ __eks_role }}"
+  loop: "{{ __eks.roles }}"
+  loop_control:
+    loop_var: __eks_role
+    label: "{{ __eks_role.name }}"
+
+# Last, because something foreign in the VPC stops this task, and need not stop the others.
+- name: Remove the network
+  eks_network:
+    options: "{{ __eks.network }}"
+  when: __eks.network is defined
