@@ -167,7 +167,9 @@ func TestSweepInABorrowedVPCTouchesOnlyTheClustersAndAsksBeforeRevoking(t *testi
 	s.Converge("eks_sweep", sweepAfter.With(harness.Args{"revoke_foreign_rules": true}))
 
 	now := s.Listing()
-	gone := slices.DeleteFunc(others, func(line string) bool { return slices.Contains(now, line) || strings.HasPrefix(line, "network-interface") })
+	gone := slices.DeleteFunc(others, func(line string) bool {
+		return slices.Contains(now, line) || strings.HasPrefix(line, "network-interface")
+	})
 	if want := []string{"cluster shop", "security-group " + s.litter.SecurityGroup}; !slices.Equal(gone, want) || s.lists("load-balancer ours") || s.lists("target-group ours") {
 		t.Errorf("%v have gone, want %v; left: %v", gone, want, now)
 	}
