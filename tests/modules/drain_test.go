@@ -1,0 +1,150 @@
+package modules_test
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/windlass-eks/windlass/tests/harness"
+)
+
+// drainBench is cluster shop with the two nodes of group blue, on which workloads start, and the one of group green.
+type drainBench struct {
+	*harness.Account
+	t           *testing.T
+	blue, green []string
+}
+
+func newDrainBench(t *testing.T) drainBench {
+	a := harness.NewAccount(t)
+	a.PlainCluster("shop")
+	a.StartPlainNodegroup("shop", "green")
+	a.PlainNodegroup("shop", "blue", harness.WithNodes(2))
+	a.SettledNodegroup("shop", "green")
+	a.SetPodStartTime(time.Second)
+	return drainBench{a, t, a.NodeNames("shop", "eks.amazonaws.com/nodegroup=blue"), a.NodeNames("shop", "eks.amazonaws.com/nodegroup=green")}
+}
+
+func (b drainBench) setCordon(node, on string) {
+	harness.Must(b.Kube("shop").CoreV1().Nodes().Patch(b.t.Context(), node, types.MergePatchType,
+		[]byte(`{"spec":{"unschedulable":`+on+`}}`), metav1.PatchOptions{}))
+}
+
+func (b drainBench) deployOnBlue(name string, replicas int, options ...harness.PodOption) *harness.Workload {
+	b.Run("eks_drain", drainBlue.With(harness.Args{"state": "uncordoned"}))
+	b.setCordon(b.green[0], "true")
+	defer b.setCordon(b.green[0], "false")
+	return b.Deploy("shop", name, replicas, options...)
+}
+
+func (b drainBench) expectMoved(w *harness.Workload, mostMissing func() int) {
+	b.t.Helper()
+	for pod, node := range w.Placement() {
+		if node != b.green[0] {
+			b.t.Errorf("pod %s is on %q", pod, node)
+		}
+	}
+	if missing := mostMissing(); missing != 1 {
+		b.t.Errorf("%d replicas of %s were missing at once", missing, w.Name)
+	}
+}
+
+var drainBlue = harness.Args{"cluster_name": "shop", "nodegroup": "blue"}
+
+func TestDrainTakesOneReplicaAtATime(t *testing.T) {
+	t.Parallel()
+	b := newDrainBench(t)
+
+	t.Log("with and without a budget, while tokens expire")
+	web, api := b.deployOnBlue("web", 3).Budget(2), b.deployOnBlue("api", 3)
+	webMissing, apiMissing := web.Watch(), api.Watch()
+	b.SetTokenLifetime(2 * time.Second)
+	calls := b.CallsDuring(func() { b.Converge("eks_drain", drainBlue) })
+	b.SetTokenLifetime(0)
+	b.expectMoved(web, webMissing)
+	b.expectMoved(api, apiMissing)
+	for _, call := range calls {
+		if call.Write && strings.Contains(call.Action, "pods") && !strings.Contains(call.Action, "eviction") {
+			t.Errorf("the drain sent %s", call)
+		}
+	}
+	web.Remove()
+	api.Remove()
+
+	t.Log("with a drain for each node, side by side")
+	spread := b.deployOnBlue("spread", 4)
+	if nodes := slices.Compact(slices.Sorted(maps.Values(spread.Placement()))); len(nodes) != 2 {
+		t.Fatalf("the pods are not on both nodes, but on %v", nodes)
+	}
+	missing := spread.Watch()
+	first := b.Start("eks_drain", harness.Args{"cluster_name": "shop", "nodes": b.blue[0]})
+	second := b.Start("eks_drain", harness.Args{"cluster_name": "shop", "nodes": b.blue[1]})
+	if one, other := first.Result(), second.Result(); one.Failed || other.Failed {
+		t.Fatalf("%s\n%s", one.Msg, other.Msg)
+	}
+	b.expectMoved(spread, missing)
+}
+
+func TestDrainOptionsAndBlockers(t *testing.T) {
+	t.Parallel()
+	b := newDrainBench(t)
+	cordoned := func() any { return b.Cordoned("shop") }
+	only := func(choice harness.Args) harness.Args {
+		return harness.Args{"nodes": nil, "nodegroup": nil, "selector": nil}.With(choice)
+	}
+	b.EveryOption("eks_drain", harness.Args{"cluster_name": "shop", "state": "cordoned"}, []harness.OptionRow{
+		{Option: "nodes", Change: only(nil), Refused: []string{"exactly one of nodes, nodegroup and selector"}},
+		{Option: "nodes", Change: only(harness.Args{"nodes": "nowhere"}), Refused: []string{"has no node nowhere"}},
+		{Option: "nodes", Change: only(harness.Args{"nodes": b.blue[0]}), Shows: b.blue[0], Holds: cordoned, Want: b.blue[:1]},
+		{Option: "cluster_name", Change: harness.Args{"cluster_name": "other"}, Refused: []string{"no cluster other"}},
+		{Option: "selector", Change: only(harness.Args{"selector": "eks.amazonaws.com/nodegroup in (blue)"}), Shows: b.blue[1], Holds: cordoned, Want: b.blue},
+		{Option: "nodegroup", Change: only(harness.Args{"nodegroup": "blue", "state": "uncordoned"}), Shows: "uncordon", Holds: cordoned, Want: []string{}},
+		{Option: "state", Try: func(args harness.Args) {
+			b.setCordon(b.blue[0], "true")
+			b.Run("eks_drain", args.With(harness.Args{"state": "cordoned"}))
+			harness.Mentions(t, b.Run("eks_drain", args).Get("warnings").Raw, b.blue[0], "kubectl uncordon")
+			if left := b.Cordoned("shop"); !slices.Equal(left, b.blue[:1]) {
+				t.Errorf("only the cordon set by hand should be left, not %v", left)
+			}
+			b.setCordon(b.blue[0], "false")
+		}},
+		{Option: "timeout", Try: func(harness.Args) { b.stopsAtABudgetThatAllowsNothing() }},
+		{Option: "delete_local_data", Try: func(harness.Args) {
+			cache := b.deployOnBlue("cache", 1, harness.WithScratch)
+			b.Refuses("eks_drain", drainBlue, "Deployment default/cache", "volume scratch", "delete_local_data")
+			missing := cache.Watch()
+			harness.Mentions(t, b.Run("eks_drain", drainBlue.With(harness.Args{"delete_local_data": true})).Get("warnings").Raw, "default/cache has a single replica")
+			b.expectMoved(cache, missing)
+		}},
+		{Option: "force", Try: func(harness.Args) {
+			pods := b.Kube("shop").CoreV1().Pods("default")
+			harness.Must(pods.Create(t.Context(), &corev1.Pod{
+				ObjectMeta: metav1.ObjectMeta{Name: "bare"},
+				Spec:       corev1.PodSpec{NodeName: b.blue[0], Containers: []corev1.Container{{Name: "app", Image: "registry.invalid/app"}}},
+			}, metav1.CreateOptions{}))
+			b.Refuses("eks_drain", drainBlue, "pod default/bare has no controller")
+			b.Run("eks_drain", drainBlue.With(harness.Args{"force": true}))
+			if _, err := pods.Get(t.Context(), "bare", metav1.GetOptions{}); err == nil {
+				t.Error("the pod is still there")
+			}
+		}},
+	})
+}
+
+func (b drainBench) stopsAtABudgetThatAllowsNothing() {
+	solo := b.deployOnBlue("solo", 1).Budget(1)
+	before, args := solo.Placement(), drainBlue.With(harness.Args{"timeout": 5})
+	named := []string{"pod default/" + solo.Pods()[0].Name, "disruption budget default/solo"}
+	b.Refuses("eks_drain", args.With(harness.Args{"_ansible_check_mode": true}), named...)
+	b.Fails("eks_drain", args, append(named, "timed out after 5s", "still cordoned", b.blue[0], b.blue[1])...)
+	if after := solo.Placement(); !maps.Equal(before, after) || !slices.Equal(b.Cordoned("shop"), b.blue) {
+		b.t.Errorf("the pods went from %v to %v, and %v are cordoned", before, after, b.Cordoned("shop"))
+	}
+	solo.Remove()
+}
