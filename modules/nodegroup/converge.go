@@ -10,7 +10,7 @@ import (
 // converge brings groups to their Specs side by side. Nothing is written unless all of them can be.
 func (f *Fleet) converge(ctx context.Context, specs []Spec) ([]Report, error) {
 	changes, err := converge.Map(specs, func(spec Spec) (*change, error) {
-		c, err := f.planChange(ctx, spec)
+		c, err := f.planWithCare(ctx, spec)
 		if err == nil && len(c.fixed) > 0 {
 			return c, c.fixed.refuse(c.current)
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/windlass-eks/windlass/modules/internal/cloud"
 	"github.com/windlass-eks/windlass/modules/internal/converge"
+	"github.com/windlass-eks/windlass/modules/internal/drain"
 	"github.com/windlass-eks/windlass/modules/nodegroup/image"
 	"github.com/windlass-eks/windlass/modules/nodegroup/userdata"
 )
@@ -27,6 +28,9 @@ func (f *Fleet) userData(id identity, b blueprint) (string, error) {
 	node := userdata.Node{Family: b.Image.Family, Script: b.UserData, KubeletArgs: aws.ToString(b.KubeletExtraArgs)}
 	if b.bootstraps() {
 		node.Cluster, node.Labels = f.joinDetails(), id.labels(b.Labels)
+		if !b.IsManaged() {
+			node.Labels[drain.LabelGroup] = id.labelValue()
+		}
 		for _, taint := range b.Taints {
 			node.Taints = append(node.Taints, taint.Kubernetes())
 		}

@@ -89,7 +89,7 @@ func (o *Options) Run(ctx context.Context, session *cloud.Session) (ansible.Valu
 		if len(doomed.groups) > 0 {
 			values["msg"] = "node group " + o.Name + " is deleted, or being deleted"
 		}
-		return values, fleet.remove(ctx, doomed)
+		return values, fleet.drainAndRemove(ctx, doomed, func(Group) Draining { return o.Draining })
 	}
 	reports, err := fleet.converge(ctx, []Spec{o.Spec})
 	if err != nil {

@@ -57,11 +57,12 @@ type SetOptions struct {
 	State       ansible.State
 	Wait        bool
 	WaitTimeout time.Duration
+	Draining    // for the groups that say nothing, and for those that are not listed
 }
 
 // Declare implements ansible.Declarer.
 func (o *SetOptions) Declare() []ansible.Option {
-	return []ansible.Option{
+	return append([]ansible.Option{
 		ansible.Bind("cluster_name", &o.ClusterName, cloud.ClusterName, "The groups' cluster.").Required(),
 		ansible.Bind("groups", &o.Groups, ansible.ListOf(ansible.Dict[Spec]()), "The groups, each with options of eks_nodegroup."),
 		ansible.Bind("subnets", &o.Subnets, ansible.SetOf(cloud.SubnetID), "The subnets of new groups that give none. A live group keeps those that it has."),
@@ -69,7 +70,7 @@ func (o *SetOptions) Declare() []ansible.Option {
 		ansible.BindState(&o.State, "With C(absent), every group that Windlass made is deleted, listed or not, even if the cluster is gone."),
 		ansible.Bind("wait", &o.Wait, ansible.Bool, "Whether to wait until the nodes are Ready and, on Windows, offer pod IPs.").Default(true),
 		ansible.Bind("wait_timeout", &o.WaitTimeout, ansible.Seconds, "The limit of each wait, in seconds.").Default(2400),
-	}
+	}, o.Draining.Declare()...)
 }
 
 // Validate refuses groups that clash, as far as their options show it.
@@ -110,7 +111,7 @@ func (o *SetOptions) Run(ctx context.Context, session *cloud.Session) (ansible.V
 		summaries, doomed.kept = append(summaries, report.summary()), append(doomed.kept, report.RoleARN)
 	}
 	if err == nil {
-		err = fleet.remove(ctx, doomed)
+		err = fleet.drainAndRemove(ctx, doomed, o.draining)
 	}
 	return ansible.Values{"nodegroups": summaries, "unlisted": unlisted}, err
 }
@@ -126,6 +127,7 @@ func (o *SetOptions) sort(fleet *Fleet) (wanted []Spec, doomed removal, unlisted
 		if spec.Subnets == nil && !slices.ContainsFunc(Named(fleet.Groups, spec.Name), func(group Group) bool { return !group.defunct() }) {
 			spec.Subnets = o.Subnets
 		}
+		spec.Draining = spec.Draining.Over(o.Draining)
 		wanted, kept = append(wanted, spec), append(kept, spec.Name)
 	}
 	if o.Prune || o.State == ansible.Absent {

@@ -3,6 +3,7 @@ package nodegroup
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
@@ -23,6 +24,8 @@ type Spec struct {
 	SSM       bool
 	PurgeTags bool
 	Settings
+	Draining
+	Replacing
 }
 
 // Settings are the options that a group holds. Their JSON is a stored format: a stack keeps it in its template.
@@ -53,7 +56,7 @@ type Settings struct {
 // Declare implements ansible.Declarer.
 func (s *Spec) Declare() []ansible.Option {
 	flag := ansible.Optional(ansible.Bool)
-	return []ansible.Option{
+	return slices.Concat([]ansible.Option{
 		ansible.Bind("name", &s.Name, groupName, "The group's name. It also finds a successor, such as C(NAME-g2), that has replaced the group.").Required(),
 		ansible.BindState(&s.State, "Whether the group should exist."),
 		ansible.Bind("managed", &s.Managed, flag,
@@ -88,7 +91,7 @@ func (s *Spec) Declare() []ansible.Option {
 		ansible.Bind("hardened", &s.Hardened, flag, "Whether the nodes require IMDSv2, have encrypted gp3 disks, and carry the group's tags on instances and volumes."),
 		ansible.Bind("tags", &s.Tags, cloud.UserTags, "Tags for the group.").Aliases("resource_tags"),
 		ansible.Bind("purge_tags", &s.PurgeTags, ansible.Bool, "Whether tags that are given replace all others.").Default(true),
-	}
+	}, s.Draining.Declare(), s.Replacing.Declare())
 }
 
 // IsManaged tells whether a new group would be managed by EKS.

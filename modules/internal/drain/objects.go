@@ -46,6 +46,9 @@ type Node struct {
 		Conditions []condition
 		NodeInfo   struct{ KubeletVersion string }
 	}
+
+	// Disposable is Consent.LocalData for this node alone. Whoever selects the node sets it.
+	Disposable bool `json:"-"`
 }
 
 // Ready tells whether the node's kubelet reports Ready.
@@ -59,8 +62,13 @@ func (n *Node) InstanceID() string {
 // CordonedByUs tells our cordons, which we lift again, from other people's.
 func (n *Node) CordonedByUs() bool { return n.Metadata.Annotations.Cordoned != "" }
 
+// LabelGroup holds the own name of a self-managed group, as EKS's label does that of a managed one.
+const LabelGroup = "windlass/group"
+
 // Group is the node's own group, as against its name in the inventory, or "".
-func (n *Node) Group() string { return n.Metadata.Labels["eks.amazonaws.com/nodegroup"] }
+func (n *Node) Group() string {
+	return cmp.Or(n.Metadata.Labels["eks.amazonaws.com/nodegroup"], n.Metadata.Labels[LabelGroup])
+}
 
 // Filter lists the nodes of which keep is true.
 func Filter(nodes []Node, keep func(*Node) bool) []Node {

@@ -56,6 +56,20 @@ func (r *Report) Pods() []string {
 	return names
 }
 
+// PodsOn counts the pods to evict from some of the nodes.
+func (r *Report) PodsOn(nodes []Node) (count int) {
+	among := map[string]bool{}
+	for _, name := range Names(nodes) {
+		among[name] = true
+	}
+	for _, planned := range r.moves {
+		if among[planned.Spec.NodeName] {
+			count++
+		}
+	}
+	return count
+}
+
 // Err lists the blockers, if there are any.
 func (r *Report) Err() error {
 	errs := make([]error, len(r.Blockers))
@@ -95,7 +109,7 @@ func (s *Snapshot) Judge(nodes, foreseen []Node, consent Consent) *Report {
 		switch p := &s.pods[i]; {
 		case draining[p.Spec.NodeName] == nil || p.staysPut():
 		case !p.terminating():
-			j.weigh(p)
+			j.weigh(p, draining[p.Spec.NodeName])
 		case draining[p.Spec.NodeName].Ready() || p.Metadata.DeletionTimestamp.After(s.taken): // a dead kubelet never confirms the end
 			report.leaving = append(report.leaving, p)
 		}
@@ -122,7 +136,7 @@ func (j *judge) note(into *[]Finding, subject string, finding Finding) {
 	}
 }
 
-func (j *judge) weigh(p *pod) {
+func (j *judge) weigh(p *pod, node *Node) {
 	owner := p.workload()
 	planned := move{pod: p, owner: owner, replaced: owner.kind != ""}
 	object, subject := "pod "+p.String(), p.String()
@@ -132,7 +146,7 @@ func (j *judge) weigh(p *pod) {
 		j.note(&j.Blockers, subject, Finding{Object: object, Problem: "has no controller, so nothing would start it again",
 			Remedy: "delete it, or run it from a Deployment or a Job"})
 	}
-	if volumes := p.localData(); len(volumes) > 0 && !j.consent.LocalData {
+	if volumes := p.localData(); len(volumes) > 0 && !j.consent.LocalData && !node.Disposable {
 		j.note(&j.Blockers, subject, Finding{Object: object, Problem: "keeps data on its node, in volume " + strings.Join(volumes, ", "),
 			Remedy: "set delete_local_data to accept the loss, or annotate the pod with cluster-autoscaler.kubernetes.io/safe-to-evict=true"})
 	}
