@@ -17,5 +17,6 @@ action_groups:
     - eks_nodegroup_set
     - eks_preflight
     - eks_sweep
+    - eks_upgrade
     - eks_windows_enable
 requires_ansible: '>=2.14.0'

@@ -28,6 +28,7 @@ import (
 	"github.com/windlass-eks/windlass/modules/nodegroup"
 	"github.com/windlass-eks/windlass/modules/preflight"
 	"github.com/windlass-eks/windlass/modules/sweep"
+	"github.com/windlass-eks/windlass/modules/upgrade"
 	"github.com/windlass-eks/windlass/modules/windows"
 )
 
@@ -47,6 +48,7 @@ var modules = []ansible.Module{
 	nodegroup.SetModule,
 	preflight.Module,
 	sweep.Module,
+	upgrade.Module,
 	windows.Module,
 }
 

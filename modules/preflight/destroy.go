@@ -25,7 +25,7 @@ func (t *target) prepareDestroy(ctx context.Context) (ansible.Values, error) {
 		roles = append(roles, t.task(absent, options{"name": name}))
 	}
 	values := ansible.Values{
-		"doomed": append([]string{}, held.Doomed...), "borrowed": t.borrowed(), "nodegroups": t.task(absent), "roles": roles,
+		"doomed": append([]string{}, held.Doomed...), "borrowed": t.borrowed(), "nodegroups": t.task(absent, t.drainingAtDestroy()), "roles": roles,
 		"sweep": t.task(options{"cluster_name": t.Name, "vpc_id": held.VPCID, "delete_data": t.DeleteData, "revoke_foreign_rules": t.RevokeForeignRules}),
 	}
 	switch {

@@ -31,6 +31,7 @@ type Inventory struct {
 	FailOnDrift bool
 	Confirm     []string
 	SampleState ansible.State
+	Upgrade     upgradeControls
 
 	DeleteData, RevokeForeignRules bool
 
@@ -39,7 +40,7 @@ type Inventory struct {
 
 // Declare implements ansible.Declarer.
 func (i *Inventory) Declare() []ansible.Option {
-	return []ansible.Option{
+	return append([]ansible.Option{
 		ansible.Bind("eks_name", &i.Name, cloud.ClusterName, "The cluster's name. By default the host's."),
 		ansible.Bind("eks_region", &i.Region, cloud.Region, "The region. By default the environment's or the profile's."),
 		ansible.Bind("eks_profile", &i.Profile, ansible.String, "The AWS profile."),
@@ -67,7 +68,7 @@ func (i *Inventory) Declare() []ansible.Option {
 		ansible.Bind("eks_delete_data", &i.DeleteData, ansible.Bool, "Whether destroy deletes the cluster's volumes and log groups. Volumes marked Retain, or older than the cluster, stay."),
 		ansible.Bind("eks_revoke_foreign_rules", &i.RevokeForeignRules, ansible.Bool, "Consent to let destroy revoke rules in other people's security groups that cite the cluster's."),
 		ansible.Bind("eks_sample_state", &i.SampleState, ansible.Choice(ansible.Present, ansible.Absent), "Whether the IIS sample should exist."),
-	}
+	}, i.Upgrade.Declare()...)
 }
 
 // Validate holds the rules that bind every playbook.

@@ -42,6 +42,18 @@ DOCUMENTATION:
       description: Whether to return the AWS actions used, as C(resource_actions). If omitted, read from C(ANSIBLE_DEBUG_BOTOCORE_LOGS).
       type: bool
       default: false
+    delete_local_data:
+      description: Whether a drain may evict pods that keep data in an emptyDir or hostPath volume.
+      type: bool
+      default: false
+      aliases:
+        - delete_emptydir_data
+    drain:
+      description: Whether pods are moved, as eks_drain moves them, before a group is deleted or shrunk. Off unless set, but a replacement always drains.
+      type: bool
+    drain_timeout:
+      description: How many seconds a drain may take. By default as long as any other wait.
+      type: int
     endpoint_url:
       description: One URL for all AWS services. If omitted, read from C(AWS_URL), C(EC2_URL).
       type: str
@@ -64,8 +76,20 @@ DOCUMENTATION:
           choices:
             - ON_DEMAND
             - SPOT
+        delete_local_data:
+          description: Whether a drain may evict pods that keep data in an emptyDir or hostPath volume.
+          type: bool
+          default: false
+          aliases:
+            - delete_emptydir_data
         disk_size:
           description: Each node's disk in GiB. By default 20, or 50 on Windows.
+          type: int
+        drain:
+          description: Whether pods are moved, as eks_drain moves them, before a group is deleted or shrunk. Off unless set, but a replacement always drains.
+          type: bool
+        drain_timeout:
+          description: How many seconds a drain may take. By default as long as any other wait.
           type: int
         hardened:
           description: Whether the nodes require IMDSv2, have encrypted gp3 disks, and carry the group's tags on instances and volumes.
@@ -124,6 +148,10 @@ DOCUMENTATION:
               description: The security groups that may connect, by name or id. Required with a key, since Windlass opens no port to the world.
               type: list
               elements: str
+        replace:
+          description: Whether a change that needs new nodes is made by a successor, C(NAME-g2), to which the pods are moved before the group is deleted. That always waits. To give up an unfinished replacement, run again with the old values.
+          type: bool
+          default: false
         scaling_config:
           description: The number of nodes.
           type: dict
@@ -190,6 +218,13 @@ DOCUMENTATION:
             max_unavailable_percentage:
               description: A share of the nodes.
               type: int
+        upgrade_strategy:
+          description: How an upgrade, a patch or O(replace) gives the group new nodes. V(rolling) does that in place where it can, with little spare capacity; EKS, which rolls a managed group, honours disruption budgets but waits for nothing else.
+          type: str
+          default: successor
+          choices:
+            - successor
+            - rolling
         user_data:
           description: What runs before a node joins. PowerShell on Windows; TOML settings on Bottlerocket; a script, cloud-config, NodeConfig or MIME multipart on Amazon Linux.
           type: str

@@ -33,6 +33,8 @@ DOCUMENTATION:
         - build
         - add_windows
         - sample
+        - upgrade
+        - patch
         - destroy
     variables:
       description: The host's C(eks_) variables, as C(ansible-doc -t role eks) lists them.

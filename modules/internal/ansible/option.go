@@ -56,6 +56,9 @@ func (o Option) Env(names ...string) Option { o.env = names; return o }
 // Secret keeps the value out of all output.
 func (o Option) Secret() Option { o.secret = true; return o }
 
+// Doc is the option's description.
+func (o Option) Doc() string { return o.doc }
+
 // Suboptions lists the options inside a dict, or inside each dict of a list.
 func (o Option) Suboptions() []Option {
 	if o.shape.suboptions == nil {

@@ -78,6 +78,27 @@ argument_specs:
       eks_tags:
         description: Tags for everything.
         type: raw
+      eks_upgrade_abort:
+        description: 'Whether to give up an unfinished upgrade: the work moves back to the old groups, and their successors go. The control plane stays where it is.'
+        type: raw
+      eks_upgrade_delete_local_data:
+        description: Whether pods that keep data in an emptyDir or hostPath volume may be evicted, from any group.
+        type: raw
+      eks_upgrade_drain_timeout:
+        description: How many seconds a hop's drain may take, unless its groups say otherwise.
+        type: raw
+      eks_upgrade_ignore_insights:
+        description: Whether to go on although EKS has upgrade insights in error.
+        type: raw
+      eks_upgrade_images:
+        description: For each group with an image of your own, the image id or launch template version for each version on the way. The last is the group's own setting.
+        type: raw
+      eks_upgrade_until:
+        description: The stage of the present hop to stop at. A run without it carries on.
+        type: raw
+      eks_upgrade_wait_timeout:
+        description: The limit of each other wait, in seconds.
+        type: raw
       eks_version:
         description: A minor version of Kubernetes, in quotes. If omitted, EKS's default at creation, left alone afterwards.
         type: raw
@@ -88,7 +109,15 @@ argument_specs:
         description: Options of eks_windows_enable.
         type: raw
     short_description: The same as build
+  patch:
+    description: Takes the variables of C(main).
+    options: {}
+    short_description: Replace the node groups whose image is outdated
   sample:
     description: Takes the variables of C(main).
     options: {}
     short_description: Run IIS on the Windows nodes, behind a load balancer
+  upgrade:
+    description: Takes the variables of C(main).
+    options: {}
+    short_description: Take a cluster to eks_version, with its node groups and add-ons

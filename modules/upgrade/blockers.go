@@ -1,0 +1,192 @@
+package upgrade
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+	"github.com/windlass-eks/windlass/modules/internal/drain"
+	"github.com/windlass-eks/windlass/modules/internal/kube"
+	"github.com/windlass-eks/windlass/modules/nodegroup"
+)
+
+const (
+	// mostSkew is how many minors a kubelet or kube-proxy may trail the control plane by.
+	mostSkew = 3
+	// controlPlaneAddresses is how many free addresses EKS asks of the cluster's subnets for an upgrade.
+	controlPlaneAddresses = 5
+)
+
+func (u *upgrade) climbs() bool { return u.target() != u.current() }
+
+func (u *upgrade) checkTarget(ctx context.Context) error {
+	if cloud.Minor(u.target()) < cloud.Minor(u.current()) {
+		return converge.Refuse("cluster "+u.ClusterName, "version", u.current(), u.Version, "an upgrade only goes up; eks_cluster with rollback takes a control plane back")
+	}
+	if !u.climbs() {
+		return nil
+	}
+	pages := eks.NewDescribeClusterVersionsPaginator(u.session.EKS, &eks.DescribeClusterVersionsInput{})
+	offered, err := cloud.AllPages(ctx, pages, func(page *eks.DescribeClusterVersionsOutput) []types.ClusterVersionInformation {
+		return page.ClusterVersions
+	})
+	if err != nil {
+		return fmt.Errorf("listing EKS's versions: %w", err)
+	}
+	newest := 0
+	for _, version := range offered {
+		newest = max(newest, cloud.Minor(aws.ToString(version.ClusterVersion)))
+	}
+	if cloud.Minor(u.Version) > newest {
+		return fmt.Errorf("EKS does not offer version %s in %s; its newest is %s", u.Version, u.session.Region, minor(newest))
+	}
+	return nil
+}
+
+func (u *upgrade) controlPlaneBlockers(ctx context.Context) ([]drain.Finding, error) {
+	if !u.climbs() {
+		return nil, nil
+	}
+	blockers, err := u.insightBlockers(ctx, minor(cloud.Minor(u.current())+1))
+	if err != nil {
+		return nil, err
+	}
+	subnets, err := u.session.Subnets(ctx, u.cluster.ResourcesVpcConfig.SubnetIds)
+	for _, subnet := range subnets {
+		if free := aws.ToInt32(subnet.AvailableIpAddressCount); free < controlPlaneAddresses {
+			blockers = append(blockers, drain.Finding{
+				Object: "subnet " + *subnet.SubnetId, Problem: fmt.Sprintf("has %d free addresses, and the control plane needs %d", free, controlPlaneAddresses),
+				Remedy: "free some, or give the cluster a larger subnet in that zone",
+			})
+		}
+	}
+	return blockers, err
+}
+
+func (u *upgrade) insightBlockers(ctx context.Context, version string) ([]drain.Finding, error) {
+	if u.IgnoreInsights {
+		return nil, nil
+	}
+	pages := eks.NewListInsightsPaginator(u.session.EKS, &eks.ListInsightsInput{ClusterName: &u.ClusterName, Filter: &types.InsightsFilter{
+		Categories: []types.Category{types.CategoryUpgradeReadiness}, KubernetesVersions: []string{version}, Statuses: []types.InsightStatusValue{types.InsightStatusValueError},
+	}})
+	insights, err := cloud.AllPages(ctx, pages, func(page *eks.ListInsightsOutput) []types.InsightSummary { return page.Insights })
+	if err != nil {
+		return nil, fmt.Errorf("listing the upgrade insights, which ignore_insights would skip: %w", err)
+	}
+	// EKS's word on skew and add-ons can be a day old. We check both ourselves, and the upgrade mends them.
+	insights = slices.DeleteFunc(insights, func(insight types.InsightSummary) bool {
+		name := strings.ToLower(aws.ToString(insight.Name))
+		return strings.Contains(name, "version skew") || strings.Contains(name, "add-on version")
+	})
+	return converge.Map(insights, func(summary types.InsightSummary) (drain.Finding, error) {
+		out, err := u.session.EKS.DescribeInsight(ctx, &eks.DescribeInsightInput{ClusterName: &u.ClusterName, Id: summary.Id})
+		if err != nil {
+			return drain.Finding{}, err
+		}
+		return drain.Finding{
+			Object:  fmt.Sprintf("upgrade insight %q", aws.ToString(summary.Name)),
+			Problem: fmt.Sprintf("is in ERROR (%s)", strings.TrimSuffix(aws.ToString(summary.InsightStatus.Reason), ".")),
+			Remedy:  aws.ToString(out.Insight.Recommendation) + " Then refresh the insights, or set ignore_insights (eks_upgrade_ignore_insights)",
+		}, nil
+	})
+}
+
+func (u *upgrade) skewBlockers(others []bystander) (blockers []drain.Finding) {
+	for _, other := range others {
+		switch behind := cloud.Minor(u.target()) - other.at; {
+		case other.at == 0 || behind <= 0 || u.Patch:
+		case behind > mostSkew && u.climbs():
+			blockers = append(blockers, drain.Finding{Object: other.name, Remedy: other.remedy,
+				Problem: fmt.Sprintf("would stay at %s and not survive the hop to %s, since a kubelet may trail by %d minors", minor(other.at), minor(other.at+mostSkew+1), mostSkew)})
+		default:
+			u.session.Warn("%s is left at %s: %s", other.name, minor(other.at), other.remedy)
+		}
+	}
+	return blockers
+}
+
+// kubeProxyBlockers reads the version of a kube-proxy that EKS does not manage from its image's tag.
+func (u *upgrade) kubeProxyBlockers(ctx context.Context, installed []*types.Addon) ([]drain.Finding, error) {
+	const name = "kube-proxy"
+	if !u.climbs() || slices.ContainsFunc(installed, func(found *types.Addon) bool { return *found.AddonName == name }) {
+		return nil, nil
+	}
+	proxy, err := kube.Objects[appsv1.DaemonSet](u.client, "apps/v1", "daemonsets", kube.SystemNamespace).Get(ctx, name)
+	if proxy == nil {
+		return nil, err
+	}
+	image, _, _ := strings.Cut(proxy.Spec.Template.Spec.Containers[0].Image, "@")
+	_, tag, _ := strings.Cut(image[strings.LastIndex(image, "/")+1:], ":")
+	if at := cloud.Minor(tag); at > 0 && cloud.Minor(u.Version)-at > mostSkew {
+		return []drain.Finding{{
+			Object:  "DaemonSet kube-system/kube-proxy",
+			Problem: fmt.Sprintf("is self-managed at %s and would fall out of skew at %s", minor(at), minor(at+mostSkew+1)),
+			Remedy:  "install add-on kube-proxy, which the upgrade takes along, or raise the image first",
+		}}, nil
+	}
+	return nil, nil
+}
+
+// renewalBlockers finds what would stop the successors or the drain. A run that stops short of the drain is only warned
+// of what blocks that, since it is how the operator gets to move those pods by hand.
+func (u *upgrade) renewalBlockers(ctx context.Context, fleet *nodegroup.Fleet, renewals nodegroup.Renewals) ([]drain.Finding, error) {
+	report, err := fleet.Judge(ctx, renewals)
+	if err != nil {
+		return nil, err
+	}
+	report.Warn(u.session.Run)
+	blockers, err := u.addressBlockers(ctx, fleet, renewals, report)
+	for _, blocker := range report.Blockers {
+		if u.Until.stage() < nodegroup.Drained {
+			u.session.Warn("the drain will be blocked: %s", blocker)
+		} else {
+			blocker.Remedy += " (this blocks only the drain, so until: new_groups can go ahead)"
+			blockers = append(blockers, blocker)
+		}
+	}
+	return blockers, err
+}
+
+// addressBlockers counts an address for each new node and for each pod that moves, which is the least that they take.
+func (u *upgrade) addressBlockers(ctx context.Context, fleet *nodegroup.Fleet, renewals nodegroup.Renewals, report *drain.Report) (blockers []drain.Finding, err error) {
+	needed, groups := map[string]int{}, map[string][]string{}
+	for _, renewal := range renewals {
+		if fleet.Unfinished(renewal.Old.InventoryName) || renewal.Next.Name == renewal.Old.Name {
+			continue
+		}
+		nodes, err := fleet.NodesAmong(ctx, report.Nodes, renewal.Old)
+		if err != nil {
+			return nil, err
+		}
+		subnets := strings.Join(slices.Sorted(slices.Values(renewal.Next.Subnets)), ", ")
+		needed[subnets] += int(renewal.Next.Size.Desired) + report.PodsOn(nodes)
+		groups[subnets] = append(groups[subnets], renewal.Old.Name)
+	}
+	for _, ids := range slices.Sorted(maps.Keys(needed)) {
+		subnets, err := u.session.Subnets(ctx, strings.Split(ids, ", "))
+		if err != nil {
+			return nil, err
+		}
+		free := 0
+		for _, subnet := range subnets {
+			free += int(aws.ToInt32(subnet.AvailableIpAddressCount))
+		}
+		if free < needed[ids] {
+			blockers = append(blockers, drain.Finding{
+				Object: drain.Enumerate("node group", groups[ids]), Problem: fmt.Sprintf("cannot be doubled, which takes %d addresses where %s have %d free", needed[ids], ids, free),
+				Remedy: "free some, add a subnet, or set upgrade_strategy: rolling",
+			})
+		}
+	}
+	return blockers, nil
+}
