@@ -4,6 +4,7 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
@@ -33,7 +34,7 @@ var Module = ansible.Module{
     repair: true`,
 	Returns: []ansible.Return{
 		{Name: "healthy", Type: "bool", Doc: "Whether every check ran, and none found an error or a warning."},
-		{Name: "usable", Type: "bool", Doc: "Whether every check ran, and none found an error."},
+		{Name: "usable", Type: "bool", Doc: "Whether every check ran, and none found an error. In check mode, errors that would be repaired do not count."},
 		{Name: "findings", Type: "list", Doc: "What is wrong, after any repair, worst first. Each has C(id), C(severity) (error, unknown, warning or info), C(resource), C(message), C(fix) and C(repairable)."},
 		{Name: "repaired", Type: "list", Doc: "The findings that were repaired or, in check mode, would be."},
 		{Name: "report", Type: "str", Doc: "The same, for a person to read."},
@@ -73,8 +74,9 @@ func (o *Options) Run(ctx context.Context, session *cloud.Session) (ansible.Valu
 	if o.Repair {
 		findings, repaired, err = o.repair(ctx, session, cluster, findings)
 	}
+	lasting := worst(slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return session.CheckMode() && f.clearedBy(repaired) }))
 	return ansible.Values{
-		"healthy": worst(findings) == Info, "usable": worst(findings) == Info || worst(findings) == Warning, "findings": findings, "repaired": repaired,
+		"healthy": worst(findings) == Info, "usable": lasting == Info || lasting == Warning, "findings": findings, "repaired": repaired,
 		"report": report(o.ClusterName, findings, repaired, session.CheckMode()),
 	}, err
 }

@@ -38,7 +38,6 @@ type pod struct {
 		Affinity                   struct {
 			NodeAffinity struct {
 				Required struct {
-					// Terms leave out matchFields, with which a DaemonSet pins each of its pods.
 					Terms []struct {
 						MatchExpressions []corev1.NodeSelectorRequirement
 					} `json:"nodeSelectorTerms"`

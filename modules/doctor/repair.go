@@ -21,15 +21,13 @@ func (o *Options) repair(ctx context.Context, session *cloud.Session, cluster *t
 			remedies = append(remedies, finding.remedy)
 		}
 	}
-	applied, symptoms := map[*remedy]bool{}, []string{}
+	applied := map[*remedy]bool{}
 	for _, r := range remedies {
 		plan, failure := r.plan(ctx)
 		if failure == nil {
 			failure = session.Apply(ctx, plan)
 		}
-		if err = converge.Join(err, failure); failure == nil {
-			applied[r], symptoms = true, append(symptoms, r.symptoms...)
-		}
+		applied[r], err = failure == nil, converge.Join(err, failure)
 	}
 	repaired = slices.DeleteFunc(slices.Clone(before), func(f Finding) bool { return !applied[f.remedy] })
 	if len(repaired) == 0 || session.CheckMode() {
@@ -39,7 +37,7 @@ func (o *Options) repair(ctx context.Context, session *cloud.Session, cluster *t
 	waitErr := session.Wait(ctx, "the repairs to take effect", o.WaitTimeout, func(ctx context.Context) (string, bool, error) {
 		after = o.examine(ctx, session, cluster)
 		lingering := slices.IndexFunc(after, func(f Finding) bool {
-			return slices.Contains(symptoms, f.ID) || slices.ContainsFunc(repaired, f.sameAs)
+			return f.clearedBy(repaired)
 		})
 		if lingering < 0 {
 			return "", true, nil
@@ -53,3 +51,7 @@ func (o *Options) repair(ctx context.Context, session *cloud.Session, cluster *t
 }
 
 func (f Finding) sameAs(other Finding) bool { return f.ID == other.ID && f.Resource == other.Resource }
+
+func (f Finding) clearedBy(repaired []Finding) bool {
+	return slices.ContainsFunc(repaired, func(r Finding) bool { return f.sameAs(r) || slices.Contains(r.remedy.symptoms, f.ID) })
+}

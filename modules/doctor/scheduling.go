@@ -114,7 +114,10 @@ type placement struct {
 	barredBy  *corev1.Taint // of a pool that it selects
 }
 
-func (p placement) mayMove() bool { return p.recreates || p.Spec.NodeName == "" }
+// mayMove is false of a DaemonSet, which already has a pod wherever it can, and replaces their affinity with a node's name.
+func (p placement) mayMove() bool {
+	return !strings.HasPrefix(p.name, "DaemonSet ") && (p.recreates || p.Spec.NodeName == "")
+}
 
 func (p placement) judge() []Finding {
 	if !p.isWindows() {

@@ -28,6 +28,7 @@ type Inventory struct {
 
 	Adopt       bool
 	Prune       bool
+	Repair      bool
 	FailOnDrift bool
 	Confirm     []string
 	SampleState ansible.State
@@ -63,6 +64,7 @@ func (i *Inventory) Declare() []ansible.Option {
 
 		ansible.Bind("eks_adopt", &i.Adopt, ansible.Bool, "Consent to let the build manage a cluster that Windlass did not make. Destroy still leaves that cluster."),
 		ansible.Bind("eks_prune", &i.Prune, ansible.Bool, "Whether node groups of ours that the inventory no longer lists are drained and removed."),
+		ansible.Bind("eks_repair", &i.Repair, ansible.Bool, "Whether doctor_eks.yaml applies the fixes that are safe."),
 		ansible.Bind("eks_fail_on_drift", &i.FailOnDrift, ansible.Bool, "Whether a build in check mode fails if it would change anything."),
 		ansible.Bind("eks_confirm", &i.Confirm, ansible.SetOf(ansible.String), "Names of clusters to destroy without a prompt. It counts only from C(-e)."),
 		ansible.Bind("eks_delete_data", &i.DeleteData, ansible.Bool, "Whether destroy deletes the cluster's volumes and log groups. Volumes marked Retain, or older than the cluster, stay."),

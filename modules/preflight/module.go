@@ -54,6 +54,7 @@ type Playbook struct {
 var Playbooks = []Playbook{
 	{"build", "Build a cluster, or bring it in line with the inventory", (*Inventory).validateBuild, (*target).prepareBuild},
 	{"add_windows", "Add Windows nodes to a cluster that someone else built", (*Inventory).validateAddition, (*target).prepareAddition},
+	{"doctor", "Say why Windows does not work on a cluster, and repair what is safe", nil, (*target).prepareDoctor},
 	{"sample", "Run IIS on the Windows nodes, behind a load balancer", nil, (*target).prepareSample},
 	{"upgrade", "Take a cluster to eks_version, with its node groups and add-ons", (*Inventory).validateUpgrade, (*target).prepareUpgrade},
 	{"patch", "Replace the node groups whose image is outdated", (*Inventory).validatePatch, (*target).preparePatch},

@@ -121,5 +121,5 @@ RETURN:
     description: The same, for a person to read.
     type: str
   usable:
-    description: Whether every check ran, and none found an error.
+    description: Whether every check ran, and none found an error. In check mode, errors that would be repaired do not count.
     type: bool

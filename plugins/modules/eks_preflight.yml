@@ -32,6 +32,7 @@ DOCUMENTATION:
       choices:
         - build
         - add_windows
+        - doctor
         - sample
         - upgrade
         - patch

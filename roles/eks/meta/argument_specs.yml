@@ -13,6 +13,10 @@ argument_specs:
     description: Takes the variables of C(main).
     options: {}
     short_description: Remove all that Windlass made for a cluster
+  doctor:
+    description: Takes the variables of C(main).
+    options: {}
+    short_description: Say why Windows does not work on a cluster, and repair what is safe
   main:
     options:
       eks_access:
@@ -65,6 +69,9 @@ argument_specs:
         type: raw
       eks_region:
         description: The region. By default the environment's or the profile's.
+        type: raw
+      eks_repair:
+        description: Whether doctor_eks.yaml applies the fixes that are safe.
         type: raw
       eks_revoke_foreign_rules:
         description: Consent to let destroy revoke rules in other people's security groups that cite the cluster's.

@@ -12,3 +12,7 @@
 
 - name: Sum up
   ansible.builtin.import_tasks: summary.yaml
+
+- name: Examine the cluster
+  ansible.builtin.import_tasks: examine.yaml
+  when: not ansible_check_mode
