@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -64,40 +63,4 @@ func canonical(value gjson.Result) string {
 		return strings.Join(slices.Compact(parts), "|")
 	}
 	return fmt.Sprintf("%q", value.String())
-}
-
-// A trust lets a service assume a role.
-type trust struct {
-	service string
-	actions []string
-}
-
-func (t trust) grantedBy(policy Document) bool {
-	lists := func(values gjson.Result, wanted ...string) bool {
-		return slices.ContainsFunc(values.Array(), func(value gjson.Result) bool {
-			return slices.ContainsFunc(wanted, func(one string) bool { return strings.EqualFold(one, value.String()) })
-		})
-	}
-	statements := gjson.Get(policy.String(), "Statement").Array()
-	for _, action := range t.actions {
-		if !slices.ContainsFunc(statements, func(statement gjson.Result) bool {
-			return statement.Get("Effect").String() == "Allow" &&
-				lists(statement.Get("Principal.Service"), t.service) && lists(statement.Get("Action"), action, "sts:*", "*")
-		}) {
-			return false
-		}
-	}
-	return true
-}
-
-// addTo returns the policy, which may be nil, with this trust beside whatever else it grants.
-func (t trust) addTo(policy Document) Document {
-	var statements []any
-	for _, statement := range gjson.Get(policy.String(), "Statement").Array() {
-		statements = append(statements, statement.Value())
-	}
-	extended := Document{"Version": "2012-10-17"}
-	maps.Copy(extended, policy)
-	extended["Statement"] = append(statements, map[string]any{"Effect": "Allow", "Principal": map[string]any{"Service": t.service}, "Action": t.actions})
-	return extended
 }

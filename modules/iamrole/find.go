@@ -23,7 +23,11 @@ type role struct {
 }
 
 func newRole(session *cloud.Session, wanted *Options) role {
-	return role{session, wanted, cmp.Or(wanted.Name, Name(wanted.ClusterName, session.Region, wanted.Purpose))}
+	derived := Name(wanted.ClusterName, session.Region, wanted.Purpose)
+	if wanted.ServiceAccount != "" {
+		derived = wanted.RoleName(wanted.ClusterName, session.Region)
+	}
+	return role{session, wanted, cmp.Or(wanted.Name, derived)}
 }
 
 func (r role) String() string { return "role " + r.name }

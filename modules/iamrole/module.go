@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/windlass-eks/windlass/modules/internal/ansible"
 	"github.com/windlass-eks/windlass/modules/internal/cloud"
+	"github.com/windlass-eks/windlass/modules/internal/converge"
 )
 
 // Module is eks_iam_role.
@@ -29,9 +31,9 @@ var Module = ansible.Module{
 
 - name: Make a role for pods that read a bucket
   eks_iam_role:
-    name: shop-reports
     cluster_name: shop
     purpose: pod
+    service_account: default/reports
     managed_policies: [AmazonS3ReadOnlyAccess]`,
 	Returns: []ansible.Return{
 		{Name: "arn", Type: "str", Doc: "The role's ARN, if it is present."},
@@ -49,6 +51,7 @@ type Options struct {
 	Tags        cloud.Tags
 	PurgeTags   bool
 	Settings
+	Workload
 }
 
 // Settings are the options that an inventory can give for all of a cluster's roles at once.
@@ -64,15 +67,15 @@ var policyName = ansible.Matching(`arn:aws[a-z-]*:iam::(aws|\d{12}):policy/\S+|[
 
 // Declare implements ansible.Declarer.
 func (o *Options) Declare() []ansible.Option {
-	return append([]ansible.Option{
+	return slices.Concat([]ansible.Option{
 		ansible.Bind("name", &o.Name, ansible.Matching(`[\w+=,.@-]{1,64}`, "a role's name: up to 64 letters, digits and + = , . @ _ -"),
-			"The role's name. By default C(CLUSTER-REGION-PURPOSE), shortened with a hash if that is too long."),
+			"The role's name. By default C(CLUSTER-REGION-PURPOSE) or C(CLUSTER-REGION-pod.NAMESPACE.NAME), shortened with a hash if that is too long."),
 		ansible.Bind("cluster_name", &o.ClusterName, cloud.ClusterName, "The cluster that a new role is tagged for. Required unless a role is deleted by O(name)."),
 		ansible.BindState(&o.State, "Whether the role should exist."),
 		ansible.Bind("purpose", &o.Purpose, ansible.Choice(Cluster, LinuxNode, WindowsNode, Pod), "Who assumes the role. Required unless a role is deleted by O(name)."),
 		ansible.Bind("tags", &o.Tags, cloud.UserTags, "Tags for the role.").Aliases("resource_tags"),
 		ansible.Bind("purge_tags", &o.PurgeTags, ansible.Bool, "Whether tags that a given O(tags) leaves out are removed.").Default(false),
-	}, o.Settings.Declare()...)
+	}, o.Settings.Declare(), o.Workload.Declare())
 }
 
 // Declare implements ansible.Declarer.
@@ -111,8 +114,12 @@ func (o *Options) Validate() error {
 	switch {
 	case (o.State == ansible.Present || o.Name == "") && (o.ClusterName == "" || o.Purpose == ""):
 		return errors.New("cluster_name and purpose are required, unless a role is deleted by name")
-	case o.Purpose == Pod && o.Name == "":
-		return errors.New("name is required for purpose pod, since a cluster can have many such roles")
+	case o.Purpose == Pod && o.Name+o.ServiceAccount == "":
+		return errors.New("purpose pod needs service_account or name, since a cluster can have many such roles")
+	case o.ServiceAccount != "" && (o.Purpose != Pod || o.ClusterName == ""):
+		return errors.New("service_account needs purpose pod and cluster_name")
+	case o.Method == IRSA && o.ServiceAccount == "":
+		return errors.New("method irsa needs service_account")
 	}
 	return nil
 }
@@ -131,19 +138,45 @@ func (o *Options) Run(ctx context.Context, session *cloud.Session) (ansible.Valu
 	case o.State == ansible.Absent && foreign:
 		values["msg"] = fmt.Sprintf("left role %s, which Windlass did not make for this cluster", role.name)
 		return values, nil
-	case o.State == ansible.Absent:
-		return values, session.Apply(ctx, role.planRemoval(found))
 	case foreign:
 		return nil, NameTaken(role.name)
+	case o.State == ansible.Absent && found == nil:
+		return values, nil
 	}
-	plan, err := role.plan(found)
-	if err = errors.Join(err, role.checkPoliciesExist(ctx, found)); err != nil {
+	arn, err := role.arn(ctx, found)
+	if err != nil {
 		return nil, err
 	}
-	if values["arn"], err = role.arn(ctx, found); err != nil {
+	plan, err := role.planWithBinding(ctx, found, arn)
+	if err != nil {
 		return nil, err
+	}
+	if o.State == ansible.Present {
+		values["arn"] = arn
 	}
 	return values, session.Apply(ctx, plan)
+}
+
+// planWithBinding plans the role, after taking it from service accounts that should lose it and before giving it to the one that should have it.
+func (r role) planWithBinding(ctx context.Context, current *found, arn string) (converge.Plan, error) {
+	cluster, err := r.findBinding(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var plan, association converge.Plan
+	if r.wanted.State == ansible.Absent {
+		plan = r.planRemoval(current)
+	} else {
+		var refusal error
+		plan, refusal = r.plan(current, cluster)
+		association, err = r.planAssociation(cluster.current, arn)
+		err = errors.Join(refusal, err, r.checkPoliciesExist(ctx, current))
+	}
+	if err != nil || len(plan)+len(association) == 0 {
+		return nil, err
+	}
+	release, err := r.planRelease(ctx, cluster, arn)
+	return slices.Concat(release, plan, association), err
 }
 
 // NameTaken explains why a role with one of our derived names cannot be used.

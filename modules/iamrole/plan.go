@@ -18,9 +18,9 @@ import (
 // propagation bounds how long IAM may take to show a write to its own reads.
 const propagation = 2 * time.Minute
 
-func (r role) plan(current *found) (converge.Plan, error) {
+func (r role) plan(current *found, cluster binding) (converge.Plan, error) {
 	if current == nil {
-		return slices.Concat(converge.Plan{r.create()}, r.planManaged(nil), r.planInline(nil)), nil
+		return slices.Concat(converge.Plan{r.create(r.trustPolicy(nil, cluster))}, r.planManaged(nil), r.planInline(nil)), nil
 	}
 	if path := aws.ToString(current.Path); r.wanted.Path != "" && r.wanted.Path != path {
 		return nil, converge.Refuse(r.String(), "path", path, r.wanted.Path, "IAM cannot move a role; keep the path, or make a role of another name")
@@ -28,7 +28,7 @@ func (r role) plan(current *found) (converge.Plan, error) {
 	if owner := tagsOf(current.Tags)[cloud.TagCluster]; owner != "" && owner != r.wanted.ClusterName {
 		return nil, converge.Refuse(r.String(), "cluster_name", owner, r.wanted.ClusterName, "the role goes when its cluster does, so make one of another name")
 	}
-	return slices.Concat(r.planTrust(current.trust), r.planBoundary(current), r.planTags(current),
+	return slices.Concat(r.planTrust(current.trust, r.trustPolicy(current.trust, cluster)), r.planBoundary(current), r.planTags(current),
 		r.planManaged(current.attached), r.planInline(current.inline)), nil
 }
 
@@ -46,8 +46,7 @@ func (r role) policyARNs(policies ...string) (arns []string) {
 	return arns
 }
 
-func (r role) create() converge.Step {
-	trust := r.wanted.Purpose.trust(r.session.Partition).addTo(nil)
+func (r role) create(trust Document) converge.Step {
 	tags := r.wanted.Tags.With(cloud.Tags{cloud.TagCluster: r.wanted.ClusterName, cloud.TagRegion: r.session.Region})
 	input := &iam.CreateRoleInput{
 		RoleName: &r.name, Path: cloud.Given(r.wanted.Path), AssumeRolePolicyDocument: aws.String(trust.String()), Tags: Tags(tags),
@@ -78,13 +77,11 @@ func (r role) awaitOurs(ctx context.Context) error {
 	})
 }
 
-func (r role) planTrust(current Document) converge.Plan {
-	needed := r.wanted.Purpose.trust(r.session.Partition)
-	if needed.grantedBy(current) {
+func (r role) planTrust(current, extended Document) converge.Plan {
+	if current.equivalent(extended) {
 		return nil
 	}
-	extended := needed.addTo(current)
-	return converge.Plan{{Verb: "trust " + needed.service + " with", Resource: r.String(), Before: current, After: extended, Do: func(ctx context.Context) error {
+	return converge.Plan{{Verb: "change the trust policy of", Resource: r.String(), Before: current, After: extended, Do: func(ctx context.Context) error {
 		_, err := r.session.IAM.UpdateAssumeRolePolicy(ctx, &iam.UpdateAssumeRolePolicyInput{RoleName: &r.name, PolicyDocument: aws.String(extended.String())})
 		return err
 	}}}
@@ -180,9 +177,6 @@ func (r role) deleteInline(name string, current Document) converge.Step {
 
 // planRemoval first clears all that IAM will not delete a role with.
 func (r role) planRemoval(current *found) (plan converge.Plan) {
-	if current == nil {
-		return nil
-	}
 	for _, arn := range current.attached {
 		plan = append(plan, Detach(r.session, r.name, arn))
 	}

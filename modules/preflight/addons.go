@@ -3,7 +3,7 @@ package preflight
 import (
 	"slices"
 
-	"github.com/windlass-eks/windlass/modules/addon"
+	"github.com/windlass-eks/windlass/modules/iamrole"
 )
 
 // daemonAddons run on every node and are healthy with none, so they go first: a node needs vpc-cni to be Ready.
@@ -11,7 +11,7 @@ import (
 var daemonAddons = []string{"vpc-cni", "kube-proxy", "eks-pod-identity-agent"}
 
 // addonTasks returns the options of eks_addon_set before and after the nodes; either is nil if it has nothing to do.
-func (t *target) addonTasks(hostCoreDNS bool) (before, after options) {
+func (t *target) addonTasks(hostCoreDNS bool, roles map[string]string) (before, after options) {
 	var early, late []options
 	add := func(name string, entry options) {
 		if slices.Contains(daemonAddons, name) {
@@ -21,11 +21,10 @@ func (t *target) addonTasks(hostCoreDNS bool) (before, after options) {
 		}
 	}
 	for n, spec := range t.parsed.addons {
-		add(spec.Name, t.tagged(t.Addons[n], spec.Tags))
+		add(spec.Name, t.tagged(spec.withRole(t.Addons[n], roles), spec.Tags))
 	}
-	for _, name := range []string{"vpc-cni", "kube-proxy", "coredns"} {
-		listed := slices.ContainsFunc(t.parsed.addons, func(spec addon.Spec) bool { return spec.Name == name })
-		if !listed && !t.borrowed() && (name != "coredns" || hostCoreDNS) {
+	for _, name := range t.impliedAddons(hostCoreDNS) {
+		if !slices.ContainsFunc(t.parsed.addons, func(entry addonEntry) bool { return entry.Name == name }) {
 			add(name, t.tagged(options{"name": name}, nil))
 		}
 	}
@@ -36,4 +35,17 @@ func (t *target) addonTasks(hostCoreDNS bool) (before, after options) {
 		return t.task(options{"cluster_name": t.Name, "addons": addons})
 	}
 	return task(early), task(late)
+}
+
+func (t *target) impliedAddons(hostCoreDNS bool) (names []string) {
+	if !t.borrowed() {
+		names = append(names, "vpc-cni", "kube-proxy")
+	}
+	if !t.borrowed() && hostCoreDNS {
+		names = append(names, "coredns")
+	}
+	if t.usesMethod(iamrole.PodIdentity) {
+		names = append(names, "eks-pod-identity-agent")
+	}
+	return names
 }

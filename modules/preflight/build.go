@@ -45,12 +45,16 @@ func (t *target) prepareBuild(ctx context.Context) (ansible.Values, error) {
 	if err != nil {
 		return nil, err
 	}
+	workloadARNs, workloadRoles, err := t.prepareWorkloadRoles(ctx)
+	if err != nil {
+		return nil, err
+	}
 
 	named := options{"cluster_name": t.Name}
 	values := t.nodeTasks(nodes, arns)
-	values["roles"], values["fail_on_drift"] = roles, t.FailOnDrift
+	values["roles"], values["workload_roles"], values["fail_on_drift"] = roles, workloadRoles, t.FailOnDrift
 	values["cluster"] = t.task(t.clusterOptions(arns[iamrole.Cluster]))
-	values["addons_before_nodes"], values["addons_after_nodes"] = t.addonTasks(nodes.hostCoreDNS())
+	values["addons_before_nodes"], values["addons_after_nodes"] = t.addonTasks(nodes.hostCoreDNS(), workloadARNs)
 	values["cluster_subnets"], values["node_subnets"] = t.Subnets, t.Subnets
 	if ownNetwork {
 		values["network"] = t.task(t.tagged(t.VPC, t.parsed.network.Tags), named)
@@ -148,6 +152,9 @@ func (t *target) clusterOptions(roleARN string) options {
 	defaults := options{"wait_timeout": clusterTimeout}
 	if t.cluster == nil { // only then, or removing a line from the inventory would open an endpoint
 		defaults["endpoint_public_access"], defaults["endpoint_private_access"] = true, true
+	}
+	if t.usesMethod(iamrole.IRSA) {
+		defaults["oidc_provider"] = true
 	}
 	return t.tagged(defaults.with(t.ClusterOptions, options{"name": t.Name, "version": t.Version, "role_arn": roleARN, "wait": true}), t.parsed.cluster.Tags)
 }

@@ -21,6 +21,7 @@ type Inventory struct {
 	Nodegroups     []options
 	Windows        options
 	Access         options
+	WorkloadRoles  []workloadRole
 	Addons         []options
 	Tags           cloud.Tags
 	PurgeTags      bool
@@ -58,6 +59,8 @@ func (i *Inventory) Declare() []ansible.Option {
 		ansible.Bind("eks_windows", &i.Windows, dictionary, "Options of eks_windows_enable."),
 		ansible.Bind("eks_access", &i.Access, dictionary, "Options of eks_aws_auth."),
 		ansible.Bind("eks_addons", &i.Addons, ansible.ListOf(dictionary.Shorthand("name")), "Add-ons, each a name or options of eks_addon. Our clusters also get vpc-cni, kube-proxy and coredns."),
+		ansible.Bind("eks_workload_roles", &i.WorkloadRoles, ansible.ListOf(ansible.Dict[workloadRole]()),
+			"IAM roles for pods, each with C(service_account), C(method) and policies as for eks_iam_role. An entry of O(eks_addons) takes one as C(role)."),
 		ansible.Bind("eks_tags", &i.Tags, cloud.UserTags, "Tags for everything."),
 		ansible.Bind("eks_purge_tags", &i.PurgeTags, ansible.Bool, "Whether tags that the inventory does not list are removed, other people's among them."),
 		ansible.Bind("eks_kubeconfig_path", &i.Kubeconfig, kubeconfigKind, "The kubeconfig to merge into, or false for none. By default the one that kubectl uses."),

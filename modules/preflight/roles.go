@@ -72,7 +72,10 @@ func (t *target) prepareRole(ctx context.Context, purpose iamrole.Purpose) (role
 	if specific.arn != "" {
 		return role{purpose: purpose, arn: specific.arn}, t.requireRole(ctx, specific.arn)
 	}
-	name, settings := iamrole.Name(t.Name, t.session.Region, purpose), t.IAM.all.With(specific.own)
+	return t.prepareOwnRole(ctx, purpose, iamrole.Name(t.Name, t.session.Region, purpose), t.IAM.all.With(specific.own))
+}
+
+func (t *target) prepareOwnRole(ctx context.Context, purpose iamrole.Purpose, name string, settings iamrole.Settings) (role, error) {
 	prepared := role{purpose, iamrole.ARN(t.session.Partition, t.caller.Account, settings.Path, name), t.task(t.tagged(options{
 		"cluster_name": t.Name, "purpose": purpose, "path": settings.Path, "permissions_boundary": settings.PermissionsBoundary,
 		"managed_policies": settings.ManagedPolicies, "inline_policies": settings.InlinePolicies, "purge_policies": settings.PurgePolicies,

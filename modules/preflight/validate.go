@@ -1,12 +1,12 @@
 package preflight
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/windlass-eks/windlass/modules/addon"
 	"github.com/windlass-eks/windlass/modules/awsauth"
 	"github.com/windlass-eks/windlass/modules/cluster"
 	"github.com/windlass-eks/windlass/modules/internal/ansible"
@@ -20,7 +20,7 @@ type parsed struct {
 	network network.Options
 	cluster cluster.Options
 	groups  []nodegroup.Spec
-	addons  []addon.Spec
+	addons  []addonEntry
 }
 
 // validateBuild has each module read its part of the inventory, so that its own rules are the ones applied.
@@ -33,12 +33,12 @@ func (i *Inventory) validateBuild() error {
 		}, &i.parsed.cluster),
 		i.Windows.decode("eks_windows", named, &windows.Options{}),
 		readList("eks_nodegroups", i.Nodegroups, &i.parsed.groups, func(group nodegroup.Spec) string { return group.Name }),
-		readList("eks_addons", i.Addons, &i.parsed.addons, func(entry addon.Spec) string { return entry.Name }),
+		readList("eks_addons", i.Addons, &i.parsed.addons, func(entry addonEntry) string { return entry.Name }),
 	}
 	if i.Access != nil {
 		errs = append(errs, i.Access.decode("eks_access", options{"cluster_name": i.Name}, &awsauth.Options{}))
 	}
-	return errors.Join(errs...)
+	return cmp.Or(errors.Join(errs...), i.validateWorkloads())
 }
 
 // readList reads a list of named things, each name once. AWS would take two that differ only in case, but a person would not mean it.
@@ -64,6 +64,7 @@ func (i *Inventory) validateAddition() error {
 	var foreign []string
 	for variable, given := range map[string]bool{
 		"eks_vpc": i.VPC != nil, "eks_cluster_options": i.ClusterOptions != nil, "eks_access": i.Access != nil, "eks_addons": i.Addons != nil,
+		"eks_workload_roles": i.WorkloadRoles != nil,
 	} {
 		if given {
 			foreign = append(foreign, variable)

@@ -53,8 +53,15 @@ DOCUMENTATION:
       description: Policies beside those of the purpose, by ARN or, for AWS's own, by name.
       type: list
       elements: str
+    method:
+      description: How it gets the role. V(pod_identity) makes the association, and needs the add-on C(eks-pod-identity-agent), which runs only on Linux. V(irsa) needs the cluster's OIDC provider, and the annotation C(eks.amazonaws.com/role-arn) on the service account.
+      type: str
+      default: pod_identity
+      choices:
+        - pod_identity
+        - irsa
     name:
-      description: The role's name. By default C(CLUSTER-REGION-PURPOSE), shortened with a hash if that is too long.
+      description: The role's name. By default C(CLUSTER-REGION-PURPOSE) or C(CLUSTER-REGION-pod.NAMESPACE.NAME), shortened with a hash if that is too long.
       type: str
     options:
       description: Further options of this module, for passing a whole variable.
@@ -100,6 +107,9 @@ DOCUMENTATION:
         - aws_secret_access_key
         - aws_secret_key
         - ec2_secret_key
+    service_account:
+      description: For purpose pod, the service account that gets the role, as C(NAMESPACE/NAME).
+      type: str
     session_token:
       description: The session token of a temporary O(access_key).
       type: str
@@ -133,9 +143,9 @@ EXAMPLES: |
 
   - name: Make a role for pods that read a bucket
     eks_iam_role:
-      name: shop-reports
       cluster_name: shop
       purpose: pod
+      service_account: default/reports
       managed_policies: [AmazonS3ReadOnlyAccess]
 RETURN:
   arn:

@@ -59,7 +59,7 @@ func TestRoleOfEachPurposeComesAndGoes(t *testing.T) {
 
 func TestRoleEveryOption(t *testing.T) {
 	t.Parallel()
-	a := NewAccount(t)
+	a := NewAccount(t, WithRolePropagation(0))
 	args := Args{"name": "reports", "cluster_name": "shop", "purpose": "pod"}
 	a.Run("eks_iam_role", args)
 	role := func() *types.Role { return iamRole(t, a, "reports") }
@@ -85,6 +85,8 @@ func TestRoleEveryOption(t *testing.T) {
 		{Option: "permissions_boundary", Change: Args{"permissions_boundary": "PowerUserAccess"}, Shows: "PowerUserAccess",
 			Holds: func() any { return role().PermissionsBoundary != nil }, Want: true},
 		{Option: "path", Change: Args{"path": "/team/"}, Refused: []string{"from / to /team/", "another name"}},
+		{Option: "method", Change: Args{"method": "irsa"}, Refused: []string{"needs service_account"}},
+		{Option: "service_account", Change: Args{"service_account": "default/reports"}, Try: func(args Args) { iamGiveRoleToPods(t, a, args) }},
 		{Option: "purpose", Change: Args{"purpose": "cluster"}, Shows: "eks.amazonaws.com", Holds: policies, Want: "[AmazonEKSClusterPolicy AmazonSSMManagedInstanceCore]"},
 		{Option: "cluster_name", Change: Args{"cluster_name": "other"}, Refused: []string{"from shop to other"}},
 		{Option: "name", Change: Args{"name": "second"}, Try: func(args Args) {

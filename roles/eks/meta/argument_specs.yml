@@ -115,6 +115,9 @@ argument_specs:
       eks_windows:
         description: Options of eks_windows_enable.
         type: raw
+      eks_workload_roles:
+        description: IAM roles for pods, each with C(service_account), C(method) and policies as for eks_iam_role. An entry of O(eks_addons) takes one as C(role).
+        type: raw
     short_description: The same as build
   patch:
     description: Takes the variables of C(main).

@@ -37,6 +37,16 @@
   register: __eks_access
   tags: [access]
 
+- name: Make the workloads' roles
+  eks_iam_role:
+    options: "{{ __eks_role }}"
+  loop: "{{ __eks.workload_roles }}"
+  loop_control:
+    loop_var: __eks_role
+    label: "{{ __eks_role.service_account | default(__eks_role.name) }}"
+  register: __eks_workload_roles
+  tags: [iam, addons]
+
 - name: Install the add-ons that nodes need
   eks_addon_set:
     options: "{{ __eks.addons_before_nodes }}"
