@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
@@ -98,11 +99,12 @@ func TestASecretAppearsInNoOutput(t *testing.T) {
 func TestSnakeCaseKeepsTheUsersKeys(t *testing.T) {
 	type network struct{ ServiceIpv4Cidr, VPCId, Empty string }
 	got := SnakeCase(struct {
-		Networks []network
-		Tags     map[string]string
-		Absent   *string
-	}{Networks: []network{{"a", "b", ""}}, Tags: map[string]string{"CostCentre": ""}})
-	want := Values{"networks": []any{map[string]any{"service_ipv4_cidr": "a", "vpc_id": "b"}}, "tags": map[string]any{"CostCentre": ""}}
+		Networks  []network
+		Tags      map[string]string
+		Absent    *string
+		CreatedAt time.Time
+	}{Networks: []network{{"a", "b", ""}}, Tags: map[string]string{"CostCentre": ""}, CreatedAt: time.UnixMilli(260)})
+	want := Values{"networks": []any{map[string]any{"service_ipv4_cidr": "a", "vpc_id": "b"}}, "tags": map[string]any{"CostCentre": ""}, "created_at": "1970-01-01T00:00:00.260000+00:00"}
 	if difference := cmp.Diff(want, got); difference != "" {
 		t.Error(difference)
 	}

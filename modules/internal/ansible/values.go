@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 	"unicode"
 )
 
@@ -49,6 +50,8 @@ func snakeKeys(value any) any {
 			case item == nil || item == "":
 			case key == "Tags" || key == "Labels":
 				renamed[snake(key)] = item
+			case strings.HasSuffix(key, "At"):
+				renamed[snake(key)] = asPythonTime(item)
 			default:
 				renamed[snake(key)] = snakeKeys(item)
 			}
@@ -56,6 +59,16 @@ func snakeKeys(value any) any {
 		return renamed
 	}
 	return value
+}
+
+// asPythonTime writes a time as amazon.aws does, since plays parse it with a fixed format.
+func asPythonTime(value any) any {
+	text, _ := value.(string)
+	moment, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return value
+	}
+	return moment.UTC().Format("2006-01-02T15:04:05.000000-07:00")
 }
 
 func snake(name string) string {
