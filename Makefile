@@ -10,7 +10,7 @@ GENERATED := library meta plugins roles/eks/meta
 # Tests mostly wait, so more of them run at once than there are cores.
 GO_TEST := bin/sandbox run -- go test -count=1 -parallel=6
 
-.PHONY: build generate tools sandbox demo test test-full lint
+.PHONY: build generate tools peer sandbox demo test test-full lint
 
 build:
 	go build -ldflags='-s -w' -o $(BINARY) ./modules
@@ -24,10 +24,20 @@ generate:
 
 tools: $(TOOLS)
 
-$(TOOLS): environment.yml
+peer: .peer/.installed
+
+define create_environment
 	$(if $(CONDA),,$(error The test tools come from conda-forge: put micromamba, mamba or conda on PATH))
-	rm -rf .tools
-	$(CONDA) env create --yes --quiet --prefix $(CURDIR)/.tools --file environment.yml
+	rm -rf $(@D)
+	$(CONDA) env create --yes --quiet --prefix $(CURDIR)/$(@D) --file $<
+endef
+
+.peer/.installed: environment-peer.yml
+	$(create_environment)
+	touch $@
+
+$(TOOLS): environment.yml
+	$(create_environment)
 	@# conda-forge's launcher for cfn-lint names a module that the package no longer has; cfnlint.runner is its entry point.
 	sed -i.packaged 's/cfnlint\.__main__/cfnlint.runner/' .tools/bin/cfn-lint
 	touch $@
@@ -42,7 +52,7 @@ test: build sandbox
 	$(GO_TEST) -timeout=40m ./...
 
 # Adds the long sweeps, and the race detector, which needs cgo.
-test-full: build sandbox
+test-full: build sandbox peer
 	$(GO_TEST) -timeout=6h -tags=full ./...
 	CGO_ENABLED=1 bin/sandbox run -- go test -race ./modules/... ./sandbox/...
 

@@ -63,7 +63,9 @@ func InRegion(region string) Option { return setting("region", region) }
 func WithPageSize(size int) Option { return setting("page_size", size) }
 
 // WithRolePropagation sets how long a new role stays unusable.
-func WithRolePropagation(d time.Duration) Option { return setting("role_propagation_ns", d) }
+func WithRolePropagation(d time.Duration) Option {
+	return setting("role_propagation_ns", max(d, time.Nanosecond)) // to the sandbox, zero means its default
+}
 
 // WithEagerControlPlanes starts each cluster's Kubernetes processes with the cluster, not when first needed.
 func WithEagerControlPlanes() Option { return setting("on_demand_control_planes", false) }

@@ -46,7 +46,7 @@ sso_region = us-west-2
 	}{
 		"no credentials":       {nil, connectionNoKeys, "no AWS credentials were found"},
 		"an expired SSO login": {Args{"profile": "work"}, []string{"HOME=" + home}, "has expired, or was never made: run `aws sso login --profile work`"},
-		"an unknown profile":   {Args{"profile": "wrok"}, nil, "profile wrok is not in"},
+		"an unknown profile":   {Args{"profile": "wurk"}, nil, "profile wurk is not in"},
 		"no region":            {nil, []string{"AWS_REGION=", "AWS_DEFAULT_REGION="}, "no AWS region"},
 		"a zone for a region":  {Args{"region": "us-west-2a"}, nil, "is not a region"},
 		"another account":      {Args{"account_id": "999999999999"}, nil, "meant for account 999999999999"},

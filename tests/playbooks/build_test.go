@@ -120,7 +120,7 @@ func TestTwoHostsForOneClusterAreRefused(t *testing.T) {
 
 func TestAMisspeltVariableIsRefused(t *testing.T) {
 	t.Parallel()
-	NewAccount(t).PlayRefused("build_eks", Inventory(t, map[string]Args{"shop": {"eks_verison": "1.35"}}), nil, "eks_verison: unknown option; did you mean eks_version?")
+	NewAccount(t).PlayRefused("build_eks", Inventory(t, map[string]Args{"shop": {"eks_versin": "1.35"}}), nil, "eks_versin: unknown option; did you mean eks_version?")
 }
 
 func TestDestroyNeedsEveryNameFromTheOperator(t *testing.T) {
