@@ -1,7 +1,7 @@
 """The action plugin of every module: runs the binary where it lies, and shows its progress as it comes.
 
 Ansible would copy the whole binary for each task and drop its stderr. That is left to it only where
-the module must run elsewhere or as someone else.
+the module must run elsewhere, as someone else or in the background.
 """
 
 from __future__ import annotations
@@ -11,7 +11,9 @@ import os
 import platform
 import subprocess
 import tempfile
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from ansible.errors import AnsibleActionFail
@@ -19,15 +21,15 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 ROOT = Path(__file__).resolve().parents[2]
-GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+
+# Loaded by its path, because in a checkout it belongs to no package that an import could name.
+_loader = SourceFileLoader("windlass_binaries", str(ROOT / "plugins" / "plugin_utils" / "binaries.py"))
+binaries = ModuleType(_loader.name)
+_loader.exec_module(binaries)
 
 
 def local_binary() -> Path:
-    machine = platform.machine().lower()
-    binary = ROOT / "bin" / f"windlass-{platform.system().lower()}-{GO_ARCHITECTURES.get(machine, machine)}"
-    if not binary.is_file():
-        raise AnsibleActionFail(f"{binary} is missing: run `make build` in {ROOT}")
-    return binary
+    return Path(binaries.find(ROOT, platform.system(), platform.machine()))
 
 
 class ActionModule(ActionBase):
@@ -42,14 +44,28 @@ class ActionModule(ActionBase):
         return result
 
     def _run_as_usual(self, task_vars: dict[str, Any]) -> dict[str, Any]:
-        if self._connection.transport == "local":
-            self._task.environment = [*(self._task.environment or []), {"WINDLASS_BINARY": str(local_binary())}]
         wrap_async = bool(self._task.async_val) and not self._connection.has_native_async
         try:
+            # What Ansible takes for the module is a launcher, which runs the file that this variable names.
+            self._task.environment = [*(self._task.environment or []), {"WINDLASS_BINARY": self._send_binary()}]
             return dict(self._execute_module(task_vars=task_vars, wrap_async=wrap_async))
         finally:
-            if not wrap_async:
-                self._remove_tmp_path(self._connection._shell.tmpdir)
+            self._remove_tmp_path(self._connection._shell.tmpdir)  # an async job has taken it over by now
+
+    def _send_binary(self) -> str:
+        binary = local_binary() if self._connection.transport == "local" else self._remote_binary()
+        directory = self._connection._shell.tmpdir or self._make_tmp_path()
+        sent = str(self._connection._shell.join_path(directory, binary.name))
+        self._transfer_file(str(binary), sent)
+        self._fixup_perms2([directory, sent], self._get_remote_user())
+        return sent
+
+    def _remote_binary(self) -> Path:
+        uname = self._low_level_execute_command("uname -sm", sudoable=False)
+        words = uname["stdout"].split()[-2:]  # a login script may print something first
+        if uname["rc"] != 0 or len(words) != 2:
+            raise AnsibleActionFail(f"cannot tell the host's platform from `uname -sm`: {uname['stderr'].strip()}")
+        return Path(binaries.find(ROOT, *words))
 
     def _run_in_place(self, task_vars: dict[str, Any]) -> dict[str, Any]:
         module = self._task.action.rpartition(".")[2]
