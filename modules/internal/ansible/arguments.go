@@ -10,6 +10,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/windlass-eks/windlass/modules/internal/converge"
 )
 
 // Limits far above real use, so that a wrong file is refused at once.
@@ -69,7 +71,21 @@ func parseRequest(content []byte) (request, error) {
 	}
 	parsed.diff, _ = parseBool(arguments["_ansible_diff"])
 	maps.DeleteFunc(arguments, func(name string, _ any) bool { return strings.HasPrefix(name, "_ansible_") })
-	return parsed, spreadOptions(arguments)
+	if err := spreadOptions(arguments); err != nil || parsed.checkMode {
+		return parsed, err
+	}
+	return parsed, refusePlaceholders(arguments)
+}
+
+// refusePlaceholders keeps what an earlier task only planned from reaching AWS as an id.
+func refusePlaceholders(arguments map[string]any) error {
+	for _, name := range slices.Sorted(maps.Keys(arguments)) {
+		list, _ := arguments[name].([]any)
+		if arguments[name] == converge.Unknown || slices.Contains(list, any(converge.Unknown)) {
+			return fmt.Errorf("%s: is %s, so it does not exist yet: the task that makes it ran in check mode, or tags left it out", name, converge.Unknown)
+		}
+	}
+	return nil
 }
 
 func spreadOptions(arguments map[string]any) error {

@@ -13,12 +13,23 @@
     wait: false
   when: __eks.network is defined
   register: __eks_network
-  tags: [network, cluster, nodes]
+  tags: [network]
+
+- name: Look up the subnets, if tags left the network out
+  eks_network:
+    options: "{{ __eks.network }}"
+  check_mode: true
+  changed_when: false
+  when:
+    - __eks.network is defined
+    - __eks_network is not defined
+  register: __eks_network_found
+  tags: [always]
 
 - name: Build the control plane
   eks_cluster:
     options: "{{ __eks.cluster }}"
-    subnets: "{{ __eks_network.cluster_subnet_ids | default(__eks.cluster_subnets) }}"
+    subnets: "{{ __eks_subnets.cluster_subnet_ids | default(__eks.cluster_subnets) }}"
   register: __eks_cluster
   tags: [cluster]
 
@@ -28,7 +39,7 @@
   when:
     - not __eks_network.settled | default(true)
     - not ansible_check_mode
-  tags: [network, cluster, nodes]
+  tags: [network]
 
 - name: Admit users and roles
   eks_aws_auth:
@@ -68,6 +79,8 @@
   eks_kubeconfig:
     options: "{{ __eks.kubeconfig }}"
   when: __eks.kubeconfig is defined
+  delegate_to: localhost # not a bastion
+  become: false
   register: __eks_kubeconfig
   tags: [kubeconfig]
 

@@ -25,6 +25,13 @@
         msg: "{{ __eks_receipt.receipt }}"
       when: __eks_receipt.receipt | length > 0
 
+    - name: Publish the receipt
+      ansible.builtin.import_tasks: publish.yaml
+      vars:
+        __eks_outcome:
+          receipt: "{{ __eks_receipt.receipt }}"
+      when: __eks_receipt is defined
+
 - name: Say what was left
   ansible.builtin.debug:
     msg: "Left {{ __eks.where }}, which Windlass did not make."

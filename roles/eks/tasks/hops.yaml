@@ -10,3 +10,12 @@
       ansible.builtin.debug:
         msg: "{{ lookup('ansible.builtin.template', 'hops.j2') }}"
       when: __eks_upgrade.plan is defined
+
+    - name: Publish the plan
+      ansible.builtin.import_tasks: publish.yaml
+      vars:
+        __eks_outcome:
+          version: "{{ __eks_upgrade.version | default('') }}"
+          plan: "{{ __eks_upgrade.plan }}"
+          blockers: "{{ __eks_upgrade.blockers | default([]) }}"
+      when: __eks_upgrade.plan is defined

@@ -1,5 +1,5 @@
 ---
-- name: Check the inventory and look at the account
+- name: Check the inventory and look at the account # noqa: var-naming[no-role-prefix]
   eks_preflight:
     playbook: "{{ __eks_playbook }}"
     host: "{{ inventory_hostname }}"

@@ -13,5 +13,9 @@
   ansible.builtin.debug:
     msg: "IIS is at http://{{ __eks_sample_addresses | first }}/ (the name can take a few minutes to resolve)"
   when: __eks_sample_addresses | length > 0
+
+- name: Publish the URL
+  ansible.builtin.import_tasks: publish.yaml
   vars:
-    __eks_sample_addresses: "{{ __eks_sample.objects | selectattr('address', 'defined') | map(attribute='address') | list }}"
+    __eks_outcome:
+      sample_addresses: "{{ __eks_sample_addresses }}"
