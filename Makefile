@@ -5,12 +5,13 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 BINARY := bin/windlass-$(shell go env GOOS)-$(shell go env GOARCH)
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 TOOLS := .tools/.installed
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 GENERATED := library meta plugins roles/eks/meta
 
 # Tests mostly wait, so more of them run at once than there are cores.
 GO_TEST := bin/sandbox run -- go test -count=1 -parallel=6
 
-.PHONY: build generate tools peer sandbox demo test test-full lint
+.PHONY: build generate tools peer sandbox demo test test-full test-live lint dist
 
 build:
 	go build -ldflags='-s -w' -o $(BINARY) ./modules
@@ -56,9 +57,18 @@ test-full: build sandbox peer
 	$(GO_TEST) -timeout=6h -tags=full ./...
 	CGO_ENABLED=1 bin/sandbox run -- go test -race ./modules/... ./sandbox/...
 
+# Spends money in a real account: see docs/install.md. With no time limit, since one would cut the teardown short.
+test-live:
+	$(if $(ACCOUNT_ID),,$(error make test-live builds a real cluster, for about 2 US dollars. Name the account: ACCOUNT_ID=111122223333))
+	@$(MAKE) --no-print-directory build
+	go test -v -count=1 -timeout=0 -tags=live ./tests/lifecycle -run=TestLive -account='$(ACCOUNT_ID)'
+
+dist:
+	packaging/dist.sh $(PLATFORMS)
+
 lint: build $(TOOLS)
-	go vet -tags=full ./...
-	golangci-lint run --build-tags=full ./...
+	go vet -tags=full,live ./...
+	golangci-lint run --build-tags=full,live ./...
 	ruff check plugins/plugin_utils
 	ruff format --check plugins/plugin_utils
 	mypy plugins/plugin_utils

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -31,6 +32,9 @@ import (
 	"github.com/windlass-eks/windlass/modules/upgrade"
 	"github.com/windlass-eks/windlass/modules/windows"
 )
+
+// version is also in galaxy.yml.
+const version = "0.1.0"
 
 var modules = []ansible.Module{
 	addon.Module,
@@ -56,6 +60,7 @@ const usage = `usage: MODULE ARGUMENTS.json           run the module that this f
        windlass MODULE ARGUMENTS.json  run any module; - reads the arguments from standard input
        windlass token --cluster NAME   print a credential for kubectl
        windlass generate ROOT          write each module's files into a checkout
+       windlass version                print the version and the platform
 `
 
 func main() {
@@ -79,6 +84,9 @@ func dispatch(ctx context.Context, command string, args []string) int {
 		return exitStatus(kubeconfig.PrintToken(ctx, args, os.Stdout))
 	case command == "generate" && len(args) == 1:
 		return exitStatus(generate(args[0]))
+	case command == "version" || command == "--version":
+		fmt.Printf("windlass %s %s/%s\n", version, runtime.GOOS, runtime.GOARCH)
+		return 0
 	case len(args) > 0:
 		return dispatch(ctx, args[0], args[1:])
 	}

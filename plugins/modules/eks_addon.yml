@@ -1,4 +1,5 @@
 # Written by `make generate` from the declarations in modules/.
+# yamllint disable rule:line-length
 ---
 DOCUMENTATION:
   module: eks_addon
@@ -150,13 +151,13 @@ DOCUMENTATION:
       default: 1200
 EXAMPLES: |
   - name: Run three replicas of CoreDNS
-    eks_addon:
+    windlass.eks.eks_addon:
       cluster_name: shop
       name: coredns
       configuration_values: {replicaCount: 3}
 
   - name: Install the EBS driver with a role of its own
-    eks_addon:
+    windlass.eks.eks_addon:
       cluster_name: shop
       name: aws-ebs-csi-driver
       version: latest

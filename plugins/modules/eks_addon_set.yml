@@ -1,4 +1,5 @@
 # Written by `make generate` from the declarations in modules/.
+# yamllint disable rule:line-length
 ---
 DOCUMENTATION:
   module: eks_addon_set
@@ -155,7 +156,7 @@ DOCUMENTATION:
       default: 1200
 EXAMPLES: |
   - name: Install the usual add-ons
-    eks_addon_set:
+    windlass.eks.eks_addon_set:
       cluster_name: shop
       addons:
         - vpc-cni

@@ -1,4 +1,5 @@
 # Written by `make generate` from the declarations in modules/.
+# yamllint disable rule:line-length
 ---
 DOCUMENTATION:
   module: eks_aws_auth
@@ -195,7 +196,7 @@ DOCUMENTATION:
       default: 1200
 EXAMPLES: |
   - name: Admit the operators, and a team to its own namespace
-    eks_aws_auth:
+    windlass.eks.eks_aws_auth:
       cluster_name: shop
       roles:
         - arn: arn:aws:iam::111122223333:role/operators
@@ -205,7 +206,7 @@ EXAMPLES: |
             - {name: AmazonEKSEditPolicy, namespaces: [storefront]}
 
   - name: Admit Windows nodes that something else launches
-    eks_aws_auth:
+    windlass.eks.eks_aws_auth:
       cluster_name: shop
       roles:
         - {arn: "arn:aws:iam::111122223333:role/karpenter-windows", node: windows}

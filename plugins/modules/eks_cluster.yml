@@ -1,4 +1,5 @@
 # Written by `make generate` from the declarations in modules/.
+# yamllint disable rule:line-length
 ---
 DOCUMENTATION:
   module: eks_cluster
@@ -171,7 +172,7 @@ DOCUMENTATION:
       default: 1200
 EXAMPLES: |
   - name: Create a cluster
-    eks_cluster:
+    windlass.eks.eks_cluster:
       name: shop
       version: "1.35"
       role_arn: "{{ cluster_role.arn }}"
@@ -181,7 +182,7 @@ EXAMPLES: |
       wait: true
 
   - name: Delete it
-    eks_cluster:
+    windlass.eks.eks_cluster:
       name: shop
       state: absent
       wait: true

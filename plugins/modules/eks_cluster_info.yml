@@ -1,4 +1,5 @@
 # Written by `make generate` from the declarations in modules/.
+# yamllint disable rule:line-length
 ---
 DOCUMENTATION:
   module: eks_cluster_info
@@ -88,7 +89,7 @@ DOCUMENTATION:
       default: true
 EXAMPLES: |
   - name: Describe the cluster
-    eks_cluster_info:
+    windlass.eks.eks_cluster_info:
       name: shop
     register: shop
 RETURN:

@@ -1,4 +1,5 @@
 # Written by `make generate` from the declarations in modules/.
+# yamllint disable rule:line-length
 ---
 DOCUMENTATION:
   module: eks_doctor
@@ -95,13 +96,13 @@ DOCUMENTATION:
       default: 600
 EXAMPLES: |
   - name: Examine the cluster
-    eks_doctor:
+    windlass.eks.eks_doctor:
       cluster_name: shop
     register: examination
     failed_when: not examination.usable
 
   - name: Apply the fixes that are safe
-    eks_doctor:
+    windlass.eks.eks_doctor:
       cluster_name: shop
       repair: true
 RETURN:

@@ -1,4 +1,5 @@
 # Written by `make generate` from the declarations in modules/.
+# yamllint disable rule:line-length
 ---
 DOCUMENTATION:
   module: eks_drain
@@ -118,12 +119,12 @@ DOCUMENTATION:
       default: true
 EXAMPLES: |
   - name: Empty a node before maintenance
-    eks_drain:
+    windlass.eks.eks_drain:
       cluster_name: shop
       nodes: ip-10-20-1-17.us-west-2.compute.internal
 
   - name: Let a group take pods again
-    eks_drain:
+    windlass.eks.eks_drain:
       cluster_name: shop
       nodegroup: windows
       state: uncordoned

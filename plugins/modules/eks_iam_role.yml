@@ -1,4 +1,5 @@
 # Written by `make generate` from the declarations in modules/.
+# yamllint disable rule:line-length
 ---
 DOCUMENTATION:
   module: eks_iam_role
@@ -136,13 +137,13 @@ DOCUMENTATION:
       default: true
 EXAMPLES: |
   - name: Make the role of the Windows nodes
-    eks_iam_role:
+    windlass.eks.eks_iam_role:
       cluster_name: shop
       purpose: windows_node
     register: windows_role
 
   - name: Make a role for pods that read a bucket
-    eks_iam_role:
+    windlass.eks.eks_iam_role:
       cluster_name: shop
       purpose: pod
       service_account: default/reports

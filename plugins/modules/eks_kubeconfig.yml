@@ -1,4 +1,5 @@
 # Written by `make generate` from the declarations in modules/.
+# yamllint disable rule:line-length
 ---
 DOCUMENTATION:
   module: eks_kubeconfig
@@ -104,7 +105,7 @@ DOCUMENTATION:
       default: 1200
 EXAMPLES: |
   - name: Let kubectl reach the cluster
-    eks_kubeconfig:
+    windlass.eks.eks_kubeconfig:
       cluster_name: shop
       context: shop
 RETURN:

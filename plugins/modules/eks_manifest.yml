@@ -1,4 +1,5 @@
 # Written by `make generate` from the declarations in modules/.
+# yamllint disable rule:line-length
 ---
 DOCUMENTATION:
   module: eks_manifest
@@ -113,7 +114,7 @@ DOCUMENTATION:
       default: 1800
 EXAMPLES: |
   - name: Store the application's settings
-    eks_manifest:
+    windlass.eks.eks_manifest:
       cluster_name: shop
       definition:
         apiVersion: v1

@@ -1,4 +1,5 @@
 # Written by `make generate` from the declarations in modules/.
+# yamllint disable rule:line-length
 ---
 DOCUMENTATION:
   module: eks_network
@@ -251,14 +252,14 @@ DOCUMENTATION:
       elements: str
 EXAMPLES: |
   - name: Make a network in three zones, with a NAT gateway in each
-    eks_network:
+    windlass.eks.eks_network:
       cluster_name: shop
       cidr: 10.20.0.0/16
       nat: per_zone
     register: network
 
   - name: Make a network of two public subnets, and a group for the nodes
-    eks_network:
+    windlass.eks.eks_network:
       cluster_name: lab
       subnets:
         - {cidr: 10.0.10.0/24, zone: us-west-2a, public: true}

@@ -1,4 +1,5 @@
 # Written by `make generate` from the declarations in modules/.
+# yamllint disable rule:line-length
 ---
 DOCUMENTATION:
   module: eks_nodegroup
@@ -259,7 +260,7 @@ DOCUMENTATION:
       default: 1200
 EXAMPLES: |
   - name: Add Windows nodes and wait until they can run pods
-    eks_nodegroup:
+    windlass.eks.eks_nodegroup:
       name: windows
       cluster_name: shop
       node_role: "{{ windows_role.arn }}"
@@ -271,7 +272,7 @@ EXAMPLES: |
       wait: true
 
   - name: Change a label and nothing else
-    eks_nodegroup:
+    windlass.eks.eks_nodegroup:
       name: windows
       cluster_name: shop
       labels: {tier: iis}

@@ -1,4 +1,5 @@
 # Written by `make generate` from the declarations in modules/.
+# yamllint disable rule:line-length
 ---
 DOCUMENTATION:
   module: eks_nodegroup_set
@@ -290,7 +291,7 @@ DOCUMENTATION:
       default: 2400
 EXAMPLES: |
   - name: Make the Linux and Windows groups
-    eks_nodegroup_set:
+    windlass.eks.eks_nodegroup_set:
       cluster_name: shop
       subnets: "{{ network.private_subnet_ids }}"
       groups:
@@ -302,7 +303,7 @@ EXAMPLES: |
           instance_types: [m5.large]
 
   - name: Remove every group that Windlass made
-    eks_nodegroup_set:
+    windlass.eks.eks_nodegroup_set:
       cluster_name: shop
       state: absent
 RETURN:

@@ -1,4 +1,5 @@
 # Written by `make generate` from the declarations in modules/.
+# yamllint disable rule:line-length
 ---
 DOCUMENTATION:
   module: eks_preflight
@@ -42,7 +43,7 @@ DOCUMENTATION:
       type: dict
 EXAMPLES: |
   - name: Check an entry without building it
-    eks_preflight:
+    windlass.eks.eks_preflight:
       playbook: build
       host: shop
       variables:

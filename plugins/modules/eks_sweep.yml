@@ -1,4 +1,5 @@
 # Written by `make generate` from the declarations in modules/.
+# yamllint disable rule:line-length
 ---
 DOCUMENTATION:
   module: eks_sweep
@@ -110,18 +111,18 @@ DOCUMENTATION:
       default: 1200
 EXAMPLES: |
   - name: Release the load balancers while the cluster still runs
-    eks_sweep:
+    windlass.eks.eks_sweep:
       cluster_name: shop
       stage: before
 
   - name: Remove what the deleted cluster left
-    eks_sweep:
+    windlass.eks.eks_sweep:
       cluster_name: shop
       stage: after
       delete_data: true
 
   - name: Fail if anything of ours remains
-    eks_sweep:
+    windlass.eks.eks_sweep:
       cluster_name: shop
       stage: receipt
 RETURN:

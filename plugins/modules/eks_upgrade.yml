@@ -1,4 +1,5 @@
 # Written by `make generate` from the declarations in modules/.
+# yamllint disable rule:line-length
 ---
 DOCUMENTATION:
   module: eks_upgrade
@@ -359,7 +360,7 @@ DOCUMENTATION:
       default: 3600
 EXAMPLES: |
   - name: Go to 1.37
-    eks_upgrade:
+    windlass.eks.eks_upgrade:
       cluster_name: shop
       version: "1.37"
       groups:
@@ -367,7 +368,7 @@ EXAMPLES: |
         - {name: batch, upgrade_strategy: rolling}
 
   - name: Replace the groups whose image is outdated
-    eks_upgrade:
+    windlass.eks.eks_upgrade:
       cluster_name: shop
       patch: true
       groups: [linux, windows]

@@ -1,4 +1,5 @@
 # Written by `make generate` from the declarations in modules/.
+# yamllint disable rule:line-length
 ---
 DOCUMENTATION:
   module: eks_windows_enable
@@ -111,7 +112,7 @@ DOCUMENTATION:
       type: int
 EXAMPLES: |
   - name: Enable Windows, with room for more pods on each node
-    eks_windows_enable:
+    windlass.eks.eks_windows_enable:
       cluster_name: shop
       prefix_delegation: true
 RETURN:

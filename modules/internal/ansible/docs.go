@@ -2,6 +2,7 @@ package ansible
 
 import (
 	"bytes"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -9,6 +10,9 @@ import (
 
 // Generated heads every file that `make generate` writes.
 const Generated = "# Written by `make generate` from the declarations in modules/.\n"
+
+// shortModuleName finds our modules among the keys of a list of tasks.
+var shortModuleName = regexp.MustCompile(`(?m)^  ((eks|openshift)_\w+:)`)
 
 type page struct {
 	Documentation struct {
@@ -51,7 +55,7 @@ func (m Module) Page() ([]byte, error) {
 	}
 	page.Documentation.Options = Document(m.New().Declare())
 	page.Documentation.Options[optionsOption] = OptionDoc{Type: "dict", Description: "Further options of this module, for passing a whole variable."}
-	page.Examples = strings.TrimSpace(m.Examples) + "\n"
+	page.Examples = shortModuleName.ReplaceAllString(strings.TrimSpace(m.Examples), "  windlass.eks.$1") + "\n"
 	page.Return = map[string]returnDoc{"changes": {"One line for each change made or, in check mode, planned.", "list"}}
 	for _, key := range m.Returns {
 		page.Return[key.Name] = returnDoc{key.Doc, key.Type}
@@ -77,7 +81,7 @@ func Document(options []Option) map[string]OptionDoc {
 
 // GeneratedYAML writes a document under the heading for generated files.
 func GeneratedYAML(document any) ([]byte, error) {
-	out := bytes.NewBufferString(Generated + "---\n")
+	out := bytes.NewBufferString(Generated + "# yamllint disable rule:line-length\n---\n") // the encoder folds no line
 	encoder := yaml.NewEncoder(out)
 	encoder.SetIndent(2)
 	err := encoder.Encode(document)

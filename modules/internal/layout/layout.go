@@ -9,19 +9,24 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/windlass-eks/windlass/modules/internal/ansible"
 )
 
-// launcher stands for a module in the collection, where `ansible-doc -l` cannot list a binary.
+// launcher stands for a module, since `ansible-doc -l` cannot list a binary and the host's platform decides which one runs.
 const launcher = "#!/bin/sh\n# WANT_JSON\n" + ansible.Generated + "exec \"$WINDLASS_BINARY\" %s \"$1\"\n"
 
 // Generate writes under root each module's page, launcher and action plugin, and the collection's action group.
 func Generate(root string, modules []ansible.Module) error {
-	var names []string
+	var group []string
 	for _, module := range modules {
 		name := module.Name
-		names = append(names, name)
+		// eks_preflight takes no connection option, and so refuses defaults that would lead the role's later tasks
+		// to another account than the one that it checked.
+		if strings.HasPrefix(name, "eks_") {
+			group = append(group, name)
+		}
 		page, err := module.Page()
 		if err = errors.Join(err,
 			Write(filepath.Join(root, "plugins/modules", name+".yml"), page, 0o644),
@@ -32,8 +37,8 @@ func Generate(root string, modules []ansible.Module) error {
 			return fmt.Errorf("generating the files of %s: %w", name, err)
 		}
 	}
-	slices.Sort(names)
-	runtime, err := ansible.GeneratedYAML(map[string]any{"requires_ansible": ">=2.14.0", "action_groups": map[string]any{"aws": names}})
+	slices.Sort(group)
+	runtime, err := ansible.GeneratedYAML(map[string]any{"requires_ansible": ">=2.14.0", "action_groups": map[string]any{"aws": group}})
 	return errors.Join(err, Write(filepath.Join(root, "meta/runtime.yml"), runtime, 0o644))
 }
 
