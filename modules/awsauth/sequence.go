@@ -25,7 +25,7 @@ func parseSequence(text string) (sequence, error) {
 	var document yaml.Node
 	parsed := sequence{text: text}
 	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
-		return parsed, withLine(err)
+		return parsed, withLine(err, 1) // the parser leaves the first line unnamed
 	}
 	if len(document.Content) == 0 || document.Content[0].Tag == "!!null" {
 		return parsed, nil
@@ -34,16 +34,26 @@ func parseSequence(text string) (sequence, error) {
 		return parsed, fmt.Errorf("line %d: this must be a list, with - before each item", parsed.list.Line)
 	}
 	if err := parsed.list.Decode(&parsed.items); err != nil {
-		return parsed, withLine(err)
+		return parsed, withLine(err, faultyLine(parsed.list))
 	}
 	return parsed, nil
 }
 
-// withLine starts the parser's message with a line, which the parser leaves out when it is the first.
-func withLine(err error) error {
+// faultyLine is that of the innermost node that does not decode, such as an unquoted {{SessionName}}.
+func faultyLine(node *yaml.Node) int {
+	for _, child := range node.Content {
+		if child.Decode(new(any)) != nil {
+			return faultyLine(child)
+		}
+	}
+	return node.Line
+}
+
+// withLine starts the parser's message with a line, if it names none.
+func withLine(err error, line int) error {
 	message := strings.TrimSpace(strings.TrimPrefix(strings.TrimPrefix(err.Error(), "yaml: "), "unmarshal errors:"))
 	if !strings.HasPrefix(message, "line ") && !strings.Contains(message, "anchor") {
-		message = "line 1: " + message
+		message = fmt.Sprintf("line %d: %s", line, message)
 	}
 	return errors.New(message)
 }
@@ -171,8 +181,7 @@ func withField(mapping *yaml.Node, key string, value any) (*yaml.Node, error) {
 	if err := encoded.Encode(value); err != nil {
 		return nil, err
 	}
-	edited := *cmp.Or(mapping.Alias, mapping)
-	edited.Content = slices.Clone(edited.Content)
+	edited := *withoutFootComments(cmp.Or(mapping.Alias, mapping)) // those follow the item, and must not end up inside it
 	for i := 0; i < len(edited.Content); i += 2 {
 		if strings.EqualFold(edited.Content[i].Value, key) {
 			edited.Content[i+1] = keepingComments(edited.Content[i+1], &encoded)
