@@ -82,7 +82,7 @@ func (p *pod) isReady() bool {
 func (p *pod) unschedulable() string {
 	for _, condition := range p.Status.Conditions {
 		if condition.Reason == corev1.PodReasonUnschedulable && p.Spec.NodeName == "" {
-			reason, _, _ := strings.Cut(condition.Message, " preemption:")
+			reason, _, _ := strings.Cut(condition.Message, ". ") // what follows is about preemption
 			return reason
 		}
 	}
