@@ -80,6 +80,9 @@ func (s Settings) withImage(held, given Settings) Settings {
 			s.AMIType = image.Custom
 		}
 		return s
+	case given.LaunchTemplate != nil && !given.LaunchTemplate.is(held.LaunchTemplate): // which may name an image itself
+		s.Version, s.ReleaseVersion = given.Version, given.ReleaseVersion
+		return s
 	case s.AMIType == held.AMIType && given.Version+given.ReleaseVersion == "" && s.LaunchTemplate == nil:
 		s.AMIID = held.AMIID
 	}

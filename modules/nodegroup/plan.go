@@ -46,14 +46,22 @@ func (f *Fleet) planChange(ctx context.Context, spec Spec) (*change, error) {
 
 func (f *Fleet) planFrom(ctx context.Context, spec Spec, current Group) (*change, error) {
 	switch {
-	case current.defunct(), !current.Managed && current.Status == ekstypes.NodegroupStatusActive && current.scaler == nil:
+	case current.defunct():
 		return f.planRebirth(ctx, spec, current)
-	case !current.Managed && current.Status != ekstypes.NodegroupStatusActive:
+	case current.Managed:
+	case current.Status != ekstypes.NodegroupStatusActive:
 		return f.planAfterStackSettles(ctx, spec, current)
-	case !current.Managed && current.RoleARN == "":
+	case current.RoleARN == "" || current.AutoScalingGroup == "":
 		return nil, fmt.Errorf("the template of stack %s is no longer the one that Windlass wrote: restore it, or delete the group with state: absent", *current.Stack.StackName)
+	case current.scaler == nil: // CloudFormation cannot update a resource that someone has deleted
+		return f.planRebirth(ctx, spec, current)
 	}
-	return f.planUpdate(ctx, spec, &current)
+	c, err := f.planUpdate(ctx, spec, &current)
+	busy := current.Status == ekstypes.NodegroupStatusCreating || current.Status == ekstypes.NodegroupStatusUpdating
+	if err == nil && busy && len(c.plan) > 0 && !f.session.CheckMode() {
+		c.plan = converge.Plan{f.resume(spec, current)} // the update under way may be this very one, from a run that was killed
+	}
+	return c, err
 }
 
 // PlanCreate makes a generation of a group, and maps its role. start is its first size, if that is not the Spec's.
@@ -130,27 +138,35 @@ func (f *Fleet) planAfterStackSettles(ctx context.Context, spec Spec, current Gr
 		foreseen.Do = func(context.Context) error { return converge.ErrWriteInCheckMode }
 		c.plan = append(c.plan, foreseen)
 	}
-	c.plan = append(c.plan, converge.Step{Wait: func(ctx context.Context) error { return f.resumeStack(ctx, spec, current.identity()) }})
+	c.plan = append(c.plan, f.resume(spec, current))
 	c.rolePlan, err = f.planRole(ctx, spec, current.held, &current)
 	return c, err
 }
 
-func (f *Fleet) resumeStack(ctx context.Context, spec Spec, id identity) error {
-	if _, err := f.awaitStackAtRest(ctx, id.resourceName(), false); err != nil {
-		return err
-	}
-	settled, err := f.Find(ctx, id.name, false)
-	if settled == nil || err != nil {
-		return err
-	}
-	c, err := f.planFrom(ctx, spec, *settled)
-	switch {
-	case err != nil:
-		return about(id.name, err)
-	case len(c.fixed) > 0:
-		return c.fixed.refuse(settled)
-	}
-	return f.session.Apply(ctx, c.plan)
+// resume waits until a group is at rest, and goes on from what it then holds.
+func (f *Fleet) resume(spec Spec, busy Group) converge.Step {
+	return converge.Step{Wait: func(ctx context.Context) (err error) {
+		if busy.Managed {
+			err = f.awaitAtRest(ctx, busy.identity())
+		} else {
+			_, err = f.awaitStackAtRest(ctx, *busy.Stack.StackId, false)
+		}
+		if err != nil {
+			return err
+		}
+		settled, err := f.Find(ctx, busy.Name, busy.Managed)
+		if settled == nil || err != nil {
+			return err
+		}
+		c, err := f.planFrom(ctx, spec, *settled)
+		switch {
+		case err != nil:
+			return about(busy.Name, err)
+		case len(c.fixed) > 0:
+			return c.fixed.refuse(settled)
+		}
+		return f.session.Apply(ctx, c.plan)
+	}}
 }
 
 func (f *Fleet) planUpdate(ctx context.Context, spec Spec, current *Group) (c *change, err error) {
@@ -176,10 +192,10 @@ func (f *Fleet) planUpdate(ctx context.Context, spec Spec, current *Group) (c *c
 	return c, converge.Join(err, converge.Together(
 		func() (err error) { c.rolePlan, err = f.planRole(ctx, spec, c.wanted, current); return err },
 		func() (err error) {
-			if !current.Managed {
+			if current.Managed {
+				c.plan, err = f.planManagedUpdate(ctx, c)
+			} else {
 				c.plan, err = f.planStackUpdate(ctx, c, nodes)
-			} else if c.plan, err = f.planManagedUpdate(ctx, c); len(c.plan) > 0 && current.Status == ekstypes.NodegroupStatusCreating {
-				c.plan = slices.Insert(c.plan, 0, converge.Step{Wait: func(ctx context.Context) error { return f.awaitAtRest(ctx, c.id) }})
 			}
 			return err
 		},

@@ -136,17 +136,17 @@ func (f *Fleet) settleRole(ctx context.Context, r removal, role string, all []Gr
 	if ours, err := f.mayUnmap(ctx, role, deleted); !ours {
 		return f.optional(err)
 	}
-	switch inUse, err := f.hasStrayInstances(ctx, role, deleted); {
+	access, err := f.access()
+	if err != nil {
+		return err
+	}
+	switch inUse, err := f.hasStrayInstances(ctx, access, role, deleted); {
 	case err != nil:
 		return f.optional(err)
 	case inUse && lastManaged >= 0:
 		return f.remap(ctx, deleted[lastManaged].roleUse())
 	case inUse, f.usesConfigMap() && lastManaged >= 0: // EKS has dropped the row
 		return nil
-	}
-	access, err := f.access()
-	if err != nil {
-		return err
 	}
 	plan, err := access.PlanNodeRemoval(ctx, role)
 	return converge.Join(err, f.session.Apply(ctx, plan))

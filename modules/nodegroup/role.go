@@ -7,12 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
-	"github.com/aws/aws-sdk-go-v2/service/iam"
-	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 
 	"github.com/windlass-eks/windlass/modules/awsauth"
 	"github.com/windlass-eks/windlass/modules/iamrole"
@@ -65,6 +60,9 @@ func (f *Fleet) planMapping(ctx context.Context, use roleUse) (converge.Plan, er
 	access, err := f.access()
 	if err != nil {
 		return nil, err
+	}
+	if slices.ContainsFunc(f.Groups, func(group Group) bool { return group.Managed && group.Windows && sameRole(group.RoleARN, use.role) }) && use.windows {
+		return access.PlanNodeCorrection(ctx, use.role, os) // a Linux entry is then EKS's mistake
 	}
 	return access.PlanNode(ctx, use.role, os)
 }
@@ -126,31 +124,22 @@ func (f *Fleet) ownsRole(ctx context.Context, name string) (bool, error) {
 	return role != nil && iamrole.Owned(role, f.name, f.session.Region), err
 }
 
-// hasStrayInstances tells whether the role serves instances of the cluster that belong to none of the given groups,
-// such as another tool's nodes.
-func (f *Fleet) hasStrayInstances(ctx context.Context, role string, groups []Group) (bool, error) {
-	profilePages := iam.NewListInstanceProfilesForRolePaginator(f.session.IAM, &iam.ListInstanceProfilesForRoleInput{RoleName: new(cloud.NameInARN(role))})
-	profiles, err := cloud.AllPages(ctx, profilePages, func(page *iam.ListInstanceProfilesForRoleOutput) []iamtypes.InstanceProfile {
-		return page.InstanceProfiles
-	})
-	if len(profiles) == 0 {
-		return false, cloud.IgnoreNotFound(err)
-	}
-	pages := ec2.NewDescribeInstancesPaginator(f.session.EC2, &ec2.DescribeInstancesInput{Filters: []ec2types.Filter{
-		cloud.Filter("tag-key", "kubernetes.io/cluster/"+f.name), cloud.Filter("instance-state-name", "pending", "running", "stopping", "stopped"),
-	}})
-	instances, err := cloud.AllPages(ctx, pages, func(page *ec2.DescribeInstancesOutput) (instances []ec2types.Instance) {
-		for _, reservation := range page.Reservations {
-			instances = append(instances, reservation.Instances...)
+// hasStrayInstances tells whether the role serves instances of the cluster beyond those of the given groups, such as
+// another tool's nodes.
+func (f *Fleet) hasStrayInstances(ctx context.Context, access *awsauth.Access, role string, groups []Group) (bool, error) {
+	live, err := access.Instances(ctx, role)
+	stray := slices.Concat(live[awsauth.Linux], live[awsauth.Windows])
+	for _, group := range groups {
+		if len(stray) == 0 {
+			break
 		}
-		return instances
-	})
-	return slices.ContainsFunc(instances, func(instance ec2types.Instance) bool {
-		scaler := cloud.EC2Tags(instance.Tags)["aws:autoscaling:groupName"]
-		return instance.IamInstanceProfile != nil &&
-			slices.ContainsFunc(profiles, func(profile iamtypes.InstanceProfile) bool {
-				return *profile.Arn == aws.ToString(instance.IamInstanceProfile.Arn)
-			}) &&
-			!slices.ContainsFunc(groups, func(group Group) bool { return scaler != "" && group.AutoScalingGroup == scaler })
-	}), err
+		scaler, err := describeScaler(ctx, f.session, group.AutoScalingGroup)
+		if err != nil {
+			return false, err
+		}
+		if scaler != nil { // as in check mode
+			stray = converge.Missing(stray, instanceIDs(scaler))
+		}
+	}
+	return len(stray) > 0, err
 }

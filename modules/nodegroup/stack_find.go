@@ -57,22 +57,18 @@ func readStack(ctx context.Context, session *cloud.Session, stack *cfntypes.Stac
 		return nil, fmt.Errorf("reading the template of stack %s: %w", *stack.StackName, err)
 	}
 	tags := stackTags(stack)
-	held, readable := storedBlueprint(aws.ToString(out.TemplateBody))
+	held := storedBlueprint(aws.ToString(out.TemplateBody))
 	group := newGroup(tags[cloud.TagCluster], tags[tagName], tags, held)
 	group.Stack, group.Status, group.Size, group.Labels = stack, stackStatus(stack.StackStatus), held.Size(), group.identity().labels(held.Labels)
-	if !readable {
-		group.held.Managed, group.Managed = new(false), false
-	}
 	if group.Status != ekstypes.NodegroupStatusActive {
 		group.Issues = []string{strings.TrimSuffix(fmt.Sprintf("stack %s is %s: %s", *stack.StackName, stack.StackStatus, aws.ToString(stack.StackStatusReason)), ": ")}
 	}
 	if id := stackOutput(stack, outputTemplateID); id != "" {
 		group.template = &LaunchTemplate{ID: id, Version: stackOutput(stack, outputTemplateVersion)}
 	}
-	if name := stackOutput(stack, outputScaler); name != "" {
-		if group.scaler, err = describeScaler(ctx, session, name); group.scaler != nil {
-			group.AutoScalingGroup, group.Size = name, scalerSize(group.scaler)
-		}
+	group.AutoScalingGroup = stackOutput(stack, outputScaler)
+	if group.scaler, err = describeScaler(ctx, session, group.AutoScalingGroup); group.scaler != nil {
+		group.Size = scalerSize(group.scaler)
 	}
 	return &group, err
 }

@@ -71,10 +71,12 @@ func (f *Fleet) stackTemplate(id identity, b blueprint, size Size, scalerTags cl
 	return string(body) + "\n", err
 }
 
-// storedBlueprint reads back what stackTemplate was given.
-func storedBlueprint(template string) (b blueprint, readable bool) {
-	err := json.Unmarshal([]byte(gjson.Get(template, "Resources.AutoScalingGroup.Metadata.Windlass").Str), &b)
-	return b, err == nil
+// storedBlueprint reads back what stackTemplate was given. From a template that someone has replaced, it gets no role.
+func storedBlueprint(template string) (b blueprint) {
+	if json.Unmarshal([]byte(gjson.Get(template, "Resources.AutoScalingGroup.Metadata.Windlass").Str), &b) != nil {
+		return blueprint{Settings: Settings{Managed: new(false)}}
+	}
+	return b
 }
 
 func (f *Fleet) addLaunchResources(resources object, id identity, b blueprint) error {

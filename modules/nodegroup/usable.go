@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -173,12 +174,13 @@ func (f *Fleet) explainNoPodIPs(ctx context.Context, group *Group) error {
 		return err
 	}
 	obstacles, err := windows.Obstacles(ctx, f.session, f.cluster, client)
+	obstacles = slices.DeleteFunc(obstacles, func(obstacle windows.Obstacle) bool { return obstacle.ID == windows.IPAMNotInAddon }) // no obstacle yet
 	if len(obstacles) == 0 {
 		return f.optional(err)
 	}
 	var text strings.Builder
 	for _, obstacle := range obstacles {
-		fmt.Fprintf(&text, "\n%s %s", obstacle.Message, obstacle.Fix)
+		fmt.Fprintf(&text, "\n%s", obstacle.Error())
 	}
 	return fmt.Errorf("the nodes of %s are Ready, but offer no %s, so no pod can start on them:%s", group, kube.PodIPResource, &text)
 }
