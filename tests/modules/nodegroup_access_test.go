@@ -1,0 +1,145 @@
+package modules_test
+
+import (
+	"strings"
+	"testing"
+
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/windlass-eks/windlass/tests/harness"
+)
+
+var nodegroupConfigMapMode = harness.WithAuthenticationMode(ekstypes.AuthenticationModeConfigMap)
+
+func (s *nodegroupSite) mappedGroups(role string) []string {
+	var rows []struct {
+		RoleARN string
+		Groups  []string
+	}
+	if err := yaml.Unmarshal([]byte(s.awsAuth().Data["mapRoles"]), &rows); err != nil {
+		s.t.Fatal(err)
+	}
+	for _, row := range rows {
+		if row.RoleARN == role {
+			return row.Groups
+		}
+	}
+	return nil
+}
+
+func TestNodegroupRepairsTheWindowsRowThatEKSRewrites(t *testing.T) {
+	t.Parallel()
+	s := newNodegroupSite(t, nodegroupConfigMapMode)
+	s.enableWindows()
+	s.StripWindowsGroup(true)
+	s.Converge(nodegroupModule, s.windows("iis"))
+	review := harness.Must(s.Kube("shop").AuthorizationV1().SubjectAccessReviews().Create(t.Context(), &authorizationv1.SubjectAccessReview{
+		Spec: authorizationv1.SubjectAccessReviewSpec{
+			Groups: s.mappedGroups(s.windowsRole), ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "list", Resource: "endpoints"},
+		},
+	}, metav1.CreateOptions{}))
+	s.expect("kube-proxy may list endpoints", review.Status.Allowed, true)
+}
+
+func TestNodegroupRefusesARoleSharedByLinuxAndWindows(t *testing.T) {
+	t.Parallel()
+	for _, mode := range ekstypes.AuthenticationMode("").Values() {
+		t.Run(string(mode), func(t *testing.T) {
+			t.Parallel()
+			s := newIdleNodegroupSite(t, harness.WithAuthenticationMode(mode))
+			if mode == ekstypes.AuthenticationModeConfigMap {
+				s.Nodes("shop", "") // starts the apiserver
+			}
+			s.PlainNodegroup("shop", "penguins", harness.WithNodeRole(s.linuxRole), harness.WithNodes(0))
+			s.Refuses(nodegroupModule, s.windows("iis").With(harness.Args{"node_role": s.linuxRole}), "penguins", "iis", "second role")
+			s.Refuses(nodegroupSetModule, s.set(
+				harness.Args{"name": "apache", "node_role": s.windowsRole},
+				harness.Args{"name": "iis", "node_role": s.windowsRole, "ami_id": s.ImageOf(nodegroupWindowsImage)},
+			), "apache", "iis", "second role")
+		})
+	}
+}
+
+func TestNodegroupReadsWindowsFromTheImageOfALaunchTemplate(t *testing.T) {
+	t.Parallel()
+	s := newIdleNodegroupSite(t)
+	template := s.launchTemplate("golden", ec2types.RequestLaunchTemplateData{ImageId: new(s.ImageOf(nodegroupWindowsImage))})
+	args := s.linux("ours").With(nodegroupSizes(0, 0, 1)).With(harness.Args{"node_role": s.windowsRole, "launch_template": harness.Args{"name": "golden"}})
+	s.expect("os", s.Converge(nodegroupModule, args).Get("os"), "windows")
+	s.expect("entry", s.entryType(s.windowsRole), "EC2_WINDOWS")
+
+	theirs := s.PlainNodegroup("shop", "theirs", harness.WithNodes(0), func(in *eks.CreateNodegroupInput) {
+		in.LaunchTemplate = &ekstypes.LaunchTemplateSpecification{Id: &template}
+	})
+	s.expect("the entry that EKS makes", s.entryType(*theirs.NodeRole), "EC2_LINUX")
+	s.Converge(nodegroupModule, s.named("theirs"))
+	s.expect("the corrected entry", s.entryType(*theirs.NodeRole), "EC2_WINDOWS")
+
+	live := s.PlainNodegroup("shop", "penguins")
+	s.Refuses(nodegroupModule, args.With(harness.Args{"name": "third", "node_role": *live.NodeRole}), "penguins", "second role")
+	s.expect("the entry of live Linux nodes", s.entryType(*live.NodeRole), "EC2_LINUX")
+}
+
+func TestNodegroupIsNotDoneWhileWindowsNodesOfferNoPodIPs(t *testing.T) {
+	t.Parallel()
+	s := newNodegroupSite(t)
+	s.Fails(nodegroupModule, s.windows("iis"), "Ready", "PrivateIPv4Address", "IPAM", "AmazonEKSVPCResourceController")
+	s.AttachPolicies("shop-cluster", "AmazonEKSVPCResourceController")
+	if message := s.Refuses(nodegroupModule, s.windows("iis"), "IPAM").Msg; strings.Contains(message, "AmazonEKSVPCResourceController") {
+		t.Errorf("the policy is attached, yet: %s", message)
+	}
+	s.enableWindows()
+	s.expect("verified", s.Unchanged(nodegroupModule, s.windows("iis")).Get("verified"), true)
+	s.expect("pod IPs", harness.PodAddresses(s.nodes("iis")[0]), 9)
+}
+
+func TestNodegroupKeepsARoleMappedUntilItsLastGroupIsGone(t *testing.T) {
+	t.Parallel()
+	s := newNodegroupSite(t, nodegroupConfigMapMode)
+	stack := harness.Args{"node_role": s.linuxRole, "managed": false}
+	s.Run(nodegroupSetModule, s.set(stack.With(harness.Args{"name": "blue"}), stack.With(harness.Args{"name": "green"}), harness.Args{"name": "eks", "node_role": s.linuxRole}))
+
+	harness.Mentions(t, s.Check(nodegroupModule, s.absent("eks")).Get("warnings").Raw, "EKS drops the mapping of role linux-nodes")
+	for _, name := range []string{"eks", "blue"} {
+		s.Converge(nodegroupModule, s.absent(name).With(harness.Args{"wait": false}))
+		s.expect("mapped after "+name+" has gone", s.mappedGroups(s.linuxRole), "[system:bootstrappers system:nodes]")
+	}
+
+	last := s.instanceIDs("green")
+	harness.Mentions(t, s.Check(nodegroupModule, s.absent("green")).Get("changes").Raw, "remove role linux-nodes")
+	deleting := s.Start(nodegroupModule, s.absent("green"))
+	harness.Eventually(t, "the role is unmapped", func() bool { return s.mappedGroups(s.linuxRole) == nil })
+	if listing := strings.Join(s.Listing(), "\n"); strings.Contains(listing, last[0]) {
+		t.Errorf("the role was unmapped while instance %s ran", last[0])
+	}
+	s.expect("failure", deleting.Result().Failed, false)
+}
+
+func TestNodegroupLeavesABrokenAWSAuthAsItIs(t *testing.T) {
+	t.Parallel()
+	s := newNodegroupSite(t, nodegroupConfigMapMode)
+	broken := harness.Must(s.Kube("shop").CoreV1().ConfigMaps("kube-system").Create(t.Context(), &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Name: "aws-auth"}, Data: map[string]string{"mapUsers": "- userarn: a\n  username: b\n   groups: [c\n"},
+	}, metav1.CreateOptions{}))
+	s.Refuses(nodegroupModule, s.linux("blue").With(nodegroupSelfManaged), "mapUsers", "line 3")
+	s.expect("aws-auth's version", s.awsAuth().ResourceVersion, broken.ResourceVersion)
+}
+
+func TestNodegroupsStartedTogetherShareOneEntry(t *testing.T) {
+	t.Parallel()
+	s := newIdleNodegroupSite(t, harness.WithAuthenticationMode(ekstypes.AuthenticationModeApi))
+	empty := nodegroupSizes(0, 0, 1)
+	for _, names := range [][]string{{"a", "b"}, {"c", "d"}} { // the second time, the entry is there
+		first, second := s.Start(nodegroupModule, s.windows(names[0]).With(empty)), s.Start(nodegroupModule, s.windows(names[1]).With(empty).With(nodegroupSelfManaged))
+		s.expect("failures", first.Result().Msg+second.Result().Msg, "")
+		s.expect("entry", s.entryType(s.windowsRole), "EC2_WINDOWS")
+	}
+	harness.Must(s.EKS.CreateAccessEntry(t.Context(), &eks.CreateAccessEntryInput{ClusterName: new("shop"), PrincipalArn: &s.linuxRole}))
+	s.Refuses(nodegroupModule, s.linux("e"), "STANDARD", "EC2_LINUX")
+}

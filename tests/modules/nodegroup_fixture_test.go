@@ -1,0 +1,228 @@
+package modules_test
+
+import (
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	astypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	cfntypes "github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/windlass-eks/windlass/tests/harness"
+)
+
+const (
+	nodegroupModule    = "eks_nodegroup"
+	nodegroupSetModule = "eks_nodegroup_set"
+	nodegroupWindows   = "WINDOWS_CORE_2022_x86_64"
+
+	nodegroupLinuxImage   = "/aws/service/eks/optimized-ami/1.35/amazon-linux-2023/x86_64/standard/recommended/image_id"
+	nodegroupWindowsImage = "/aws/service/ami-windows-latest/Windows_Server-2022-English-Core-EKS_Optimized-1.35/image_id"
+)
+
+// A nodegroupSite is cluster shop, made by another tool, with a role for each operating system.
+type nodegroupSite struct {
+	*harness.Account
+	t                      *testing.T
+	cluster                *ekstypes.Cluster
+	subnets                []string
+	linuxRole, windowsRole string
+}
+
+// newNodegroupSite waits for the apiserver, which on a loaded machine can start more slowly than a module waits.
+func newNodegroupSite(t *testing.T, options ...harness.ClusterOption) *nodegroupSite {
+	t.Helper()
+	site := newIdleNodegroupSite(t, options...)
+	site.Nodes("shop", "")
+	return site
+}
+
+// newIdleNodegroupSite spares the cost of an apiserver, for a test in which no module calls one.
+func newIdleNodegroupSite(t *testing.T, options ...harness.ClusterOption) *nodegroupSite {
+	t.Helper()
+	account := harness.NewAccount(t)
+	site := &nodegroupSite{Account: account, t: t, linuxRole: account.PlainNodeRole("linux-nodes"), windowsRole: account.PlainNodeRole("windows-nodes")}
+	site.cluster = account.PlainCluster("shop", append([]harness.ClusterOption{harness.WithVersion("1.35")}, options...)...)
+	site.subnets = site.cluster.ResourcesVpcConfig.SubnetIds
+	return site
+}
+
+func (s *nodegroupSite) enableWindows() {
+	s.Run("eks_windows_enable", harness.Args{"cluster_name": "shop"})
+}
+
+// named is a task that says nothing but which group it is about.
+func (s *nodegroupSite) named(name string) harness.Args {
+	return harness.Args{"cluster_name": "shop", "name": name, "wait": true, "wait_timeout": 180}
+}
+
+func (s *nodegroupSite) linux(name string) harness.Args {
+	return s.named(name).With(harness.Args{"node_role": s.linuxRole, "subnets": s.subnets})
+}
+
+func (s *nodegroupSite) windows(name string) harness.Args {
+	return s.linux(name).With(harness.Args{"node_role": s.windowsRole, "ami_type": nodegroupWindows, "instance_types": "m5.large"})
+}
+
+func (s *nodegroupSite) absent(name string) harness.Args {
+	return s.named(name).With(harness.Args{"state": "absent"})
+}
+
+func (s *nodegroupSite) set(groups ...harness.Args) harness.Args {
+	return harness.Args{"cluster_name": "shop", "subnets": s.subnets, "groups": append([]harness.Args{}, groups...), "wait_timeout": 180}
+}
+
+func (s *nodegroupSite) managed(name string) *ekstypes.Nodegroup {
+	return s.SettledNodegroup("shop", name)
+}
+
+func (s *nodegroupSite) nodes(group string) []corev1.Node {
+	return s.Nodes("shop", "windlass/nodegroup="+group)
+}
+
+func (s *nodegroupSite) stacks() []cfntypes.Stack {
+	return harness.Must(s.CloudFormation.DescribeStacks(s.t.Context(), nil)).Stacks
+}
+
+func (s *nodegroupSite) scaler(group string) astypes.AutoScalingGroup {
+	s.t.Helper()
+	for _, scaler := range harness.Must(s.AutoScaling.DescribeAutoScalingGroups(s.t.Context(), nil)).AutoScalingGroups {
+		if tags := nodegroupScalerTags(scaler); tags["windlass:name"] == group || tags["eks:nodegroup-name"] == group {
+			return scaler
+		}
+	}
+	s.t.Fatalf("group %s has no Auto Scaling group", group)
+	return astypes.AutoScalingGroup{}
+}
+
+func nodegroupScalerTags(scaler astypes.AutoScalingGroup) map[string]string {
+	tags := map[string]string{}
+	for _, tag := range scaler.Tags {
+		tags[*tag.Key] = *tag.Value
+	}
+	return tags
+}
+
+// size is "min/desired/max" of the Auto Scaling group.
+func (s *nodegroupSite) size(group string) string {
+	scaler := s.scaler(group)
+	return fmt.Sprintf("%d/%d/%d", *scaler.MinSize, *scaler.DesiredCapacity, *scaler.MaxSize)
+}
+
+// autoscale does as Cluster Autoscaler would.
+func (s *nodegroupSite) autoscale(group string, desired int32) {
+	harness.Must(s.AutoScaling.SetDesiredCapacity(s.t.Context(), &autoscaling.SetDesiredCapacityInput{
+		AutoScalingGroupName: s.scaler(group).AutoScalingGroupName, DesiredCapacity: &desired,
+	}))
+}
+
+func (s *nodegroupSite) instanceIDs(group string) (ids []string) {
+	for _, instance := range s.scaler(group).Instances {
+		if !strings.HasPrefix(string(instance.LifecycleState), "Terminat") {
+			ids = append(ids, *instance.InstanceId)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+func (s *nodegroupSite) instance(group string) ec2types.Instance {
+	return harness.Must(s.EC2.DescribeInstances(s.t.Context(), &ec2.DescribeInstancesInput{InstanceIds: s.instanceIDs(group)})).Reservations[0].Instances[0]
+}
+
+// launched is what the group's Auto Scaling group launches from.
+func (s *nodegroupSite) launched(group string) *ec2types.ResponseLaunchTemplateData {
+	scaler := s.scaler(group)
+	template := scaler.LaunchTemplate
+	if scaler.MixedInstancesPolicy != nil {
+		template = scaler.MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification
+	}
+	return harness.Must(s.EC2.DescribeLaunchTemplateVersions(s.t.Context(), &ec2.DescribeLaunchTemplateVersionsInput{
+		LaunchTemplateId: template.LaunchTemplateId, Versions: []string{*template.Version},
+	})).LaunchTemplateVersions[0].LaunchTemplateData
+}
+
+func (s *nodegroupSite) userData(group string) string {
+	return string(harness.Must(base64.StdEncoding.DecodeString(*s.launched(group).UserData)))
+}
+
+// entryType is "" for a role with no access entry.
+func (s *nodegroupSite) entryType(role string) string {
+	out, err := s.EKS.DescribeAccessEntry(s.t.Context(), &eks.DescribeAccessEntryInput{ClusterName: s.cluster.Name, PrincipalArn: &role})
+	if harness.ErrorCode(err) == "ResourceNotFoundException" {
+		return ""
+	}
+	return *harness.Must(out, err).AccessEntry.Type
+}
+
+func (s *nodegroupSite) awsAuth() *corev1.ConfigMap {
+	return harness.Must(s.Kube("shop").CoreV1().ConfigMaps("kube-system").Get(s.t.Context(), "aws-auth", metav1.GetOptions{}))
+}
+
+func (s *nodegroupSite) securityGroup(name string) string {
+	return *harness.Must(s.EC2.CreateSecurityGroup(s.t.Context(), &ec2.CreateSecurityGroupInput{
+		GroupName: &name, Description: &name, VpcId: s.cluster.ResourcesVpcConfig.VpcId,
+	})).GroupId
+}
+
+func (s *nodegroupSite) keyPair(name string) string {
+	return *harness.Must(s.EC2.CreateKeyPair(s.t.Context(), &ec2.CreateKeyPairInput{KeyName: &name, KeyType: ec2types.KeyTypeEd25519})).KeyName
+}
+
+// admitted lists "PORT from SOURCE" for each way into a group's nodes, but for the cluster's own security group.
+func (s *nodegroupSite) admitted(group string) (rules []string) {
+	ids := s.launched(group).SecurityGroupIds
+	for _, held := range harness.Must(s.EC2.DescribeSecurityGroups(s.t.Context(), &ec2.DescribeSecurityGroupsInput{GroupIds: ids})).SecurityGroups {
+		if *held.GroupId == *s.cluster.ResourcesVpcConfig.ClusterSecurityGroupId {
+			continue
+		}
+		for _, permission := range held.IpPermissions {
+			for _, pair := range permission.UserIdGroupPairs {
+				rules = append(rules, fmt.Sprintf("%d from %s", *permission.FromPort, *pair.GroupId))
+			}
+			for _, addresses := range permission.IpRanges {
+				rules = append(rules, fmt.Sprintf("%d from %s", *permission.FromPort, *addresses.CidrIp))
+			}
+		}
+	}
+	return rules
+}
+
+func (s *nodegroupSite) launchTemplate(name string, data ec2types.RequestLaunchTemplateData) string {
+	return *harness.Must(s.EC2.CreateLaunchTemplate(s.t.Context(), &ec2.CreateLaunchTemplateInput{
+		LaunchTemplateName: &name, LaunchTemplateData: &data,
+	})).LaunchTemplate.LaunchTemplateId
+}
+
+// expect compares values as they print.
+func (s *nodegroupSite) expect(what string, got, want any) {
+	s.t.Helper()
+	if fmt.Sprint(got) != fmt.Sprint(want) {
+		s.t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func nodegroupTaints(node corev1.Node) (taints []string) {
+	for _, taint := range node.Spec.Taints {
+		if !strings.HasPrefix(taint.Key, "node.kubernetes.io/") {
+			taints = append(taints, taint.ToString())
+		}
+	}
+	slices.Sort(taints)
+	return taints
+}
+
+func nodegroupSizes(least, desired, most int) harness.Args {
+	return harness.Args{"scaling_config": harness.Args{"min_size": least, "desired_size": desired, "max_size": most}}
+}
+
+var nodegroupSelfManaged = harness.Args{"managed": false}
