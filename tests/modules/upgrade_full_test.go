@@ -1,0 +1,76 @@
+//go:build full
+
+package modules_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/windlass-eks/windlass/tests/harness"
+)
+
+// killAt runs an upgrade until it has sent a write, and kills it before the reply.
+func (s replaceSite) killAt(args harness.Args, call string) {
+	s.t.Helper()
+	s.t.Log("killed at", call)
+	if service, action, _ := strings.Cut(call, ":"); call == replaceEviction {
+		s.SetPodStartTime(8 * time.Second)
+		defer s.SetPodStartTime(time.Second)
+	} else {
+		s.Inject(harness.Fault{Kind: harness.HoldReply, Service: service, Action: action})
+		defer s.ClearFaults()
+	}
+	start := len(s.Calls())
+	running := s.Start("eks_upgrade", args)
+	s.awaitCall(start, call)
+	harness.Must(0, running.Process.Kill())
+	_ = running.Wait() // it reports the signal
+}
+
+func TestUpgradeKilledInEachStageEndsTheSame(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		group harness.Args
+		kills []string
+		end   string
+	}{
+		"managed": {harness.Args{"hardened": true}, []string{
+			"eks:TagResource", "eks:UpdateClusterVersion", "ec2:CreateLaunchTemplate", "eks:CreateNodegroup", "autoscaling:UpdateAutoScalingGroup",
+			replaceEviction, "eks:UpdateNodegroupConfig", "eks:DeleteNodegroup", "eks:UpdateAddon", "eks:UpdateClusterVersion", "eks:DeleteNodegroup",
+		}, "blue-g3 1/2/4"},
+		"self-managed": {harness.Args{"managed": false}, []string{
+			"cloudformation:CreateStack", "autoscaling:CreateOrUpdateTags", "autoscaling:SuspendProcesses", replaceEviction, "cloudformation:DeleteStack",
+		}, "blue-g3 1/2/4"},
+		"rolled by EKS": {harness.Args{"upgrade_strategy": "rolling"}, []string{"eks:UpdateNodegroupVersion"}, "blue 1/2/4"},
+		"rolled by us": {harness.Args{"managed": false, "upgrade_strategy": "rolling"}, []string{
+			"cloudformation:UpdateStack", "autoscaling:UpdateAutoScalingGroup", "autoscaling:TerminateInstanceInAutoScalingGroup", "autoscaling:TerminateInstanceInAutoScalingGroup",
+		}, "blue 1/2/4"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newReplaceSite(t, "1.34")
+			s.create("blue", 2, c.group)
+			s.installAddon("coredns")
+			mostMissing := s.Deploy("shop", "web", 3).Budget(2).Watch()
+			kinds := func() (counted []string) {
+				for _, line := range s.Listing() {
+					counted = append(counted, strings.Fields(line)[0])
+				}
+				return counted
+			}
+			before, args := kinds(), upgradeTo("1.36", c.group.With(harness.Args{"name": "blue"}))
+			for _, call := range c.kills {
+				s.killAt(args, call)
+			}
+			s.Run("eks_upgrade", args)
+			s.expectUpgraded("1.36", c.end)
+			s.Unchanged("eks_upgrade", args)
+			harness.Equal(t, before, kinds())
+			harness.Equal(t, "v1.15.1-eksbuild.1 ACTIVE", s.addon("coredns"))
+			harness.Equal(t, 1, mostMissing())
+			harness.Equal(t, 2, len(slices.DeleteFunc(s.Writes(), func(call harness.Call) bool { return call.Action != "UpdateClusterVersion" })))
+		})
+	}
+}
