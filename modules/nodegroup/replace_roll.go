@@ -3,6 +3,7 @@ package nodegroup
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -56,7 +57,7 @@ func (f *Fleet) roll(ctx context.Context, r *Renewal, kubelet string) error {
 func (f *Fleet) rollStack(ctx context.Context, c *change) error {
 	scaler := c.current.scaler
 	if scaler == nil {
-		return fmt.Errorf("its Auto Scaling group is gone: run the build, which makes it again")
+		return errors.New("its Auto Scaling group is gone: run the build, which makes it again")
 	}
 	before, _ := recordOf(scaler, tagRolling)
 	nodes, err := f.nodesOf(ctx, scaler)

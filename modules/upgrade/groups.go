@@ -155,20 +155,19 @@ func (u *upgrade) specFor(ctx context.Context, fleet *nodegroup.Fleet, m *member
 		spec.Version = version
 		return spec, due || cloud.Minor(group.Version) < cloud.Minor(version), nil
 	}
-	own := ownImage(spec, group)
-	chosen := u.Images[m.Name][version]
-	if version == u.Version && own != ownImage(group.Spec(), group) {
-		chosen = cmp.Or(chosen, own)
+	spec.Version, spec.ReleaseVersion = "", ""
+	held, asked, chosen := ownImage(group.Spec(), group), ownImage(spec, group), u.Images[m.Name][version]
+	if version == u.Version && asked != held {
+		chosen = cmp.Or(chosen, asked)
 	}
-	switch due = due || m.at == 0 && chosen != "" && chosen != ownImage(group.Spec(), group); {
-	case !due:
+	if !due && (m.at > 0 || chosen == "" || chosen == held) { // with no version to go by, another image is the only sign
 		return spec, false, nil
-	case chosen == "":
-		return spec, true, fmt.Errorf("it has an image of your own and none for that version: give it as %s", imageOptions)
-	case version == u.Version && chosen != own && (spec.AMIID != "" || spec.LaunchTemplate != nil && spec.LaunchTemplate.Version != ""):
-		return spec, true, fmt.Errorf("its own options name %s and images names %s, so the next build would undo the upgrade: make them agree", own, chosen)
 	}
-	return withOwnImage(spec, group, chosen)
+	if chosen == "" && !fresh && group.Version == version { // an interrupted roll has set it already
+		chosen = held
+	}
+	spec, err = u.withOwnImage(spec, group, version, chosen)
+	return spec, true, err
 }
 
 // ownImage is the image id or launch template version that a Spec gives a group.
@@ -180,24 +179,36 @@ func ownImage(spec nodegroup.Spec, group nodegroup.Group) string {
 	return merged.AMIID
 }
 
-func withOwnImage(spec nodegroup.Spec, group nodegroup.Group, chosen string) (nodegroup.Spec, bool, error) {
-	template := group.Spec().With(spec).LaunchTemplate
+func (u *upgrade) withOwnImage(spec nodegroup.Spec, group nodegroup.Group, version, chosen string) (nodegroup.Spec, error) {
+	template, pinned := group.Spec().With(spec).LaunchTemplate, pinnedImage(spec)
 	switch isID := strings.HasPrefix(chosen, "ami-"); {
+	case chosen == "":
+		return spec, fmt.Errorf("it has an image of your own and none for that version: give it as %s", imageOptions)
+	case version == u.Version && pinned != "" && pinned != chosen:
+		return spec, fmt.Errorf("its own options name %s and images names %s, so the next build would undo the upgrade: make them agree", pinned, chosen)
 	case template == nil && isID:
 		spec.AMIID = chosen
 	case template != nil && !isID:
 		spec.LaunchTemplate = &nodegroup.LaunchTemplate{ID: template.ID, Name: template.Name, Version: chosen}
 	default:
-		return spec, true, fmt.Errorf("%s is of the wrong kind: give a template version for a group with a launch_template, and an image id for any other", chosen)
+		return spec, fmt.Errorf("%s is of the wrong kind: give a template version for a group with a launch_template, and an image id for any other", chosen)
 	}
-	return spec, true, nil
+	return spec, nil
+}
+
+// pinnedImage is the image id or the numbered launch template version that a Spec gives, or "".
+func pinnedImage(spec nodegroup.Spec) string {
+	if spec.LaunchTemplate != nil && !strings.HasPrefix(spec.LaunchTemplate.Version, "$") {
+		return spec.LaunchTemplate.Version
+	}
+	return spec.AMIID
 }
 
 // patchSpec takes a group to the image that its options name or, if they name none, to the latest.
 func (u *upgrade) patchSpec(ctx context.Context, fleet *nodegroup.Fleet, m *member) (spec nodegroup.Spec, due bool, err error) {
 	spec, group, unfinished := m.Spec, fleet.Live(m.Name)[0], fleet.Unfinished(m.Name)
 	if group.OwnImage(spec) {
-		return spec, unfinished || spec.AMIID != "" && spec.AMIID != group.ImageID, nil
+		return spec, unfinished || pinnedImage(spec) != "" && pinnedImage(spec) != ownImage(group.Spec(), group), nil
 	}
 	if spec.ReleaseVersion != "" {
 		return spec, unfinished || spec.ReleaseVersion != group.Release, nil
