@@ -20,7 +20,7 @@ func TestExamplesGoUpTwoMinorsWithoutDroppingAReplica(t *testing.T) {
 		t.Run(example, func(t *testing.T) {
 			t.Parallel()
 			name, variables := ExampleVariables(example)
-			a := NewAccount(t, InRegion(variables["eks_region"].(string)))
+			a := NewAccount(t, InRegion(variables["eks_region"].(string)), WithEagerControlPlanes())
 			before := a.Listing()
 			a.Playbook("build_eks", Example(example)).Succeed()
 			linux, windows := a.Deploy(name, "api", 3).Budget(2), a.Deploy(name, "iis", 3, OnWindows)
