@@ -24,9 +24,19 @@ func (s replaceSite) killAt(args harness.Args, call string) {
 	}
 	start := len(s.Calls())
 	running := s.Start("eks_upgrade", args)
-	s.awaitCall(start, call)
+	ended := make(chan error, 1)
+	go func() { ended <- running.Wait() }()
+	// The module's own deadlines bound this wait, which may span a restart of the control plane.
+	for !slices.ContainsFunc(s.Calls()[start:], func(sent harness.Call) bool { return sent.String() == call }) {
+		select {
+		case <-ended:
+			result := running.Result()
+			s.t.Fatalf("the upgrade ended before %s: %s\n%s", call, result.Msg, result.Progress)
+		case <-time.After(500 * time.Millisecond):
+		}
+	}
 	harness.Must(0, running.Process.Kill())
-	_ = running.Wait() // it reports the signal
+	<-ended
 }
 
 func TestUpgradeKilledInEachStageEndsTheSame(t *testing.T) {
@@ -60,7 +70,7 @@ func TestUpgradeKilledInEachStageEndsTheSame(t *testing.T) {
 				}
 				return counted
 			}
-			before, args := kinds(), upgradeTo("1.36", c.group.With(harness.Args{"name": "blue"}))
+			before, args := kinds(), upgradeTo("1.36", c.group.With(harness.Args{"name": "blue"})).With(harness.Args{"wait_timeout": 900})
 			for _, call := range c.kills {
 				s.killAt(args, call)
 			}
