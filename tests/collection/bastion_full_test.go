@@ -79,7 +79,7 @@ func shortDirectory(t *testing.T) string {
 }
 
 func buildThroughBastion(t *testing.T, i installation) {
-	a := NewAccount(t)
+	a := newAccount(t)
 	b := startBastion(t, a)
 	_, variables := ExampleVariables("mixed")
 	variables = variables.With(b.variables).With(Args{"eks_cluster_options": Args{"endpoint_public_access": false}})

@@ -16,6 +16,10 @@ import (
 
 const binaryName = "windlass-" + runtime.GOOS + "-" + runtime.GOARCH
 
+// newAccount is for a test that builds a cluster. On a busy machine, an API server that starts at its first request
+// can take longer than a module waits for an answer.
+func newAccount(t *testing.T) *Account { return NewAccount(t, WithEagerControlPlanes()) }
+
 // output runs a command, which must succeed without a warning. env holds further NAME=VALUE pairs.
 func output(t *testing.T, directory string, env []string, program string, args ...string) string {
 	t.Helper()

@@ -39,11 +39,16 @@ func (i installation) root() string {
 
 // buildAndDestroy returns what the first build printed.
 func (i installation) buildAndDestroy(t *testing.T, path string) string {
-	a := NewAccount(t)
+	a := newAccount(t)
 	play := func(name string, flags ...string) Recap {
 		play := outside(t, a, append(i.env(), "PATH="+path), append([]string{"-i", Example("mixed"), "windlass.eks." + name}, flags...)...)
 		play.Path = filepath.Join(i.tools, "ansible-playbook")
-		return play.Succeed()
+		recap := play.Recap()
+		// ansible-core 2.14 gives this warning for any collection's playbook.
+		if recap.Failed || strings.Contains(strings.ReplaceAll(recap.Output, "WARNING]: running playbook inside collection", ""), "WARNING]") {
+			t.Fatalf("%s failed or warned:\n%s", name, recap.Output)
+		}
+		return recap
 	}
 	before := a.Listing()
 	built := play("build_eks")
@@ -105,7 +110,7 @@ func TestAnInstallFromGitBuildsOnFirstUse(t *testing.T) {
 
 // buildThroughRunner reads the results where AWX does: from the artifact data of the last event.
 func buildThroughRunner(t *testing.T, i installation) {
-	a, private := NewAccount(t), t.TempDir()
+	a, private := newAccount(t), t.TempDir()
 	WriteFile(t, filepath.Join(private, "inventory", "hosts.yaml"), string(Must(os.ReadFile(Example("mixed")))))
 	WriteFile(t, filepath.Join(private, "project", "build.yaml"), "- ansible.builtin.import_playbook: windlass.eks.build_eks\n")
 	env := append(append(a.Env(), i.env()...), "PATH="+systemTools)

@@ -18,7 +18,7 @@ import (
 // The parts share one cluster, which is built a tag at a time.
 func TestTheCollectionWorksAsAnyOther(t *testing.T) {
 	t.Parallel()
-	a := NewAccount(t)
+	a := newAccount(t)
 	env := []string{asCollection(t, Root()), showStats}
 	buildByTags(t, a, env)
 	t.Run("every example runs", func(t *testing.T) { runExamples(t, a, env) })
