@@ -70,6 +70,9 @@ func (b *bearer) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
+// WrappedRoundTripper lets client-go cancel a request that timed out. Otherwise it logs a warning, which lands in the module's output.
+func (b *bearer) WrappedRoundTripper() http.RoundTripper { return b.next }
+
 func (b *bearer) current(ctx context.Context) (string, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
