@@ -10,7 +10,7 @@ import (
 
 func TestAClustersWholeLifeLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
-	a := NewAccount(t)
+	a := NewAccount(t, WithEagerControlPlanes())
 	before := a.Listing()
 	(&lifecycle{t: t, account: a.ID, config: a.Config, env: a.Env()}).run(t.Context())
 	Equal(t, before, a.Listing())
