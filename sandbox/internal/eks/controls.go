@@ -80,6 +80,7 @@ func (s *service) Control(mux *http.ServeMux) {
 		defer a.mu.Unlock()
 		return struct{}{}, a.habits.merge(patch)
 	}))
+	s.controlHosts(mux)
 	mux.Handle("GET /_sandbox/eks/clusters/{name}/admin", s.clusterControl(func(c *cluster) any {
 		return map[string]string{"endpoint": c.plane.Endpoint, "authority": string(c.plane.Authority), "token": c.plane.AdminToken}
 	}))
@@ -106,19 +107,27 @@ func (s *service) controlledAccount(r *http.Request) (string, error) {
 	return id, nil
 }
 
+func (s *service) controlledCluster(r *http.Request) (*cluster, error) {
+	id, err := s.controlledAccount(r)
+	if err != nil {
+		return nil, err
+	}
+	a := s.account(id)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	key := clusterKey{region: cmp.Or(r.URL.Query().Get("region"), s.world.Settings(id).Region), name: r.PathValue("name")}
+	if a.clusters[key] == nil {
+		return nil, fmt.Errorf("there is no cluster %s in %s", key.name, key.region)
+	}
+	return a.clusters[key], nil
+}
+
 func (s *service) clusterControl(answer func(*cluster) any) http.Handler {
-	return wire.Control(func(r *http.Request, _ struct{}) (any, error) {
-		id, err := s.controlledAccount(r)
-		if err != nil {
-			return nil, err
+	return wire.Control(func(r *http.Request, _ struct{}) (reply any, err error) {
+		c, err := s.controlledCluster(r)
+		if err == nil {
+			c.locked(func() { reply = answer(c) })
 		}
-		a := s.account(id)
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		key := clusterKey{region: cmp.Or(r.URL.Query().Get("region"), s.world.Settings(id).Region), name: r.PathValue("name")}
-		if a.clusters[key] == nil {
-			return nil, fmt.Errorf("there is no cluster %s in %s", key.name, key.region)
-		}
-		return answer(a.clusters[key]), nil
+		return reply, err
 	})
 }

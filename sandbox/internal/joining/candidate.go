@@ -35,6 +35,7 @@ type candidate struct {
 	Instance
 	ec2      ec2types.Instance
 	bootedAt time.Time
+	script   string // run on the live host, in place of its user data
 
 	// These are read once.
 	image    *Image
@@ -71,6 +72,7 @@ func (w *Watcher) candidate(instance ec2types.Instance) *candidate {
 
 func (r *round) consider(ctx context.Context, c *candidate) error {
 	running := c.ec2.State.Name == ec2types.InstanceStateNameRunning
+	r.followScript(c)
 	if c.Joined {
 		admitted, err := r.admits(ctx, c.role)
 		if err == nil {
@@ -122,7 +124,7 @@ func (r *round) boot(ctx context.Context, c *candidate) (bootstrap.Config, error
 	if err := r.readImage(ctx, c); err != nil {
 		return bootstrap.Config{}, err
 	}
-	switch config, err := c.image.boot(c.userData); {
+	switch config, err := c.image.boot(cmp.Or(c.script, c.userData)); {
 	case err != nil:
 		return config, refusal{err}
 	case config.Cluster != r.cluster.Name:

@@ -67,13 +67,14 @@ type Watcher struct {
 
 	mu        sync.Mutex
 	instances []Instance
+	scripts   map[string]string // by instance: what was run on it after its launch
 }
 
 // New returns a watcher that does nothing until it is run.
 func New(w *world.World, scope world.Scope, owner Owner, fleet *kubelet.Fleet, log *slog.Logger) *Watcher {
 	return &Watcher{
 		world: w, scope: scope, owner: owner, fleet: fleet, log: log, ec2: ec2.NewFromConfig(w.AWS(scope)), iam: iam.NewFromConfig(w.AWS(scope)),
-		wake: make(chan struct{}, 1), candidates: map[string]*candidate{},
+		wake: make(chan struct{}, 1), candidates: map[string]*candidate{}, scripts: map[string]string{},
 	}
 }
 

@@ -25,6 +25,8 @@ type Machine struct {
 	// MaxPods is zero for the image's default.
 	MaxPods    int
 	NeverReady bool
+	// Overlay marks a machine whose pods get their addresses from the cluster's own network, as on OpenShift.
+	Overlay bool
 }
 
 // Hardware is what an instance type offers.

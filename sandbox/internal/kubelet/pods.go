@@ -91,7 +91,7 @@ func (f *Fleet) getsNetwork(pod *corev1.Pod, m Machine, ipam ipam) bool {
 		return true
 	case m.NeverReady:
 		return false
-	case m.windows():
+	case m.windows() && !m.Overlay:
 		return pod.Spec.NodeSelector[corev1.LabelOSStable] == "windows" && f.sandboxes.on(m.Name) < ipam.addresses(m)
 	default:
 		return true
