@@ -66,7 +66,11 @@ func (u *upgrade) members(ctx context.Context, fleet *nodegroup.Fleet) (members 
 			others = append(others, bystander{group.String(), "list it among the groups, or upgrade or delete it", at[group.Name]})
 		}
 	}
-	return members, append(others, looseNodes(drain.Filter(loose, func(node *drain.Node) bool { return !grouped[node.Metadata.Name] }))...), err
+	var hosts cloud.JoinedHosts
+	if loose = drain.Filter(loose, func(node *drain.Node) bool { return !grouped[node.Metadata.Name] }); len(loose) > 0 && err == nil {
+		hosts, err = u.session.JoinedHosts(ctx, u.ClusterName)
+	}
+	return members, append(others, looseNodes(loose, hosts)...), err
 }
 
 // versionOf trusts the oldest kubelet over the group's settings, which an image of the user's may belie.
@@ -81,12 +85,16 @@ func versionOf(group nodegroup.Group, nodes []drain.Node) int {
 	return cloud.Minor(group.Version)
 }
 
-// looseNodes are those of Karpenter, Fargate and other people's Auto Scaling groups, by version.
-func looseNodes(nodes []drain.Node) (others []bystander) {
+// looseNodes are those of Karpenter, Fargate and other people's Auto Scaling groups, by version, and each joined host.
+func looseNodes(nodes []drain.Node, hosts cloud.JoinedHosts) (others []bystander) {
 	names := map[int][]string{}
 	for _, node := range nodes {
 		version := cloud.Minor(node.Status.NodeInfo.KubeletVersion)
-		names[version] = append(names[version], node.Metadata.Name)
+		if i := hosts.Index(node.InstanceID()); i >= 0 {
+			others = append(others, bystander{hosts[i : i+1].String(), cloud.HostUpgradeAdvice, version})
+		} else {
+			names[version] = append(names[version], node.Metadata.Name)
+		}
 	}
 	for version, named := range names {
 		others = append(others, bystander{drain.Enumerate("node", named) + ", outside any group,", "replace them first", version})

@@ -22,6 +22,11 @@ func (s *Session) JoinedHosts(ctx context.Context, cluster string) (JoinedHosts,
 	return s.InstancesWhere(ctx, Filter("tag:"+TagHostOf, cluster), Filter("instance-state-name", "pending", "running", "stopping", "stopped"))
 }
 
+// Index is the place of an instance among the hosts, or -1.
+func (h JoinedHosts) Index(instanceID string) int {
+	return slices.IndexFunc(h, func(host types.Instance) bool { return aws.ToString(host.InstanceId) == instanceID })
+}
+
 // String names the hosts for an operator, who knows them by address.
 func (h JoinedHosts) String() string {
 	names := make([]string, len(h))
