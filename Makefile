@@ -15,7 +15,7 @@ GO_TEST := bin/sandbox run -- go test -count=1 -parallel=6
 
 build:
 	go build -ldflags='-s -w' -o $(BINARY) ./modules
-	@for page in library/*.yml; do ln -sf ../$(BINARY) "$${page%.yml}"; done
+	@for page in library/*.yml; do [ -e "$${page%.yml}.ps1" ] || ln -sf ../$(BINARY) "$${page%.yml}"; done
 
 # Writes each module's page, launcher and action plugin from its declaration.
 generate:

@@ -27,10 +27,12 @@ import (
 	"github.com/windlass-eks/windlass/modules/manifest"
 	"github.com/windlass-eks/windlass/modules/network"
 	"github.com/windlass-eks/windlass/modules/nodegroup"
+	"github.com/windlass-eks/windlass/modules/openshift"
 	"github.com/windlass-eks/windlass/modules/preflight"
 	"github.com/windlass-eks/windlass/modules/sweep"
 	"github.com/windlass-eks/windlass/modules/upgrade"
 	"github.com/windlass-eks/windlass/modules/windows"
+	"github.com/windlass-eks/windlass/modules/windowshost"
 )
 
 // version is also in galaxy.yml.
@@ -54,6 +56,9 @@ var modules = []ansible.Module{
 	sweep.Module,
 	upgrade.Module,
 	windows.Module,
+	openshift.Module,
+	openshift.SampleModule,
+	windowshost.Module,
 }
 
 const usage = `usage: MODULE ARGUMENTS.json           run the module that this file is named after

@@ -1,0 +1,1 @@
+../plugins/modules/openshift_sample.yml

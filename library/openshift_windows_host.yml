@@ -1,0 +1,1 @@
+../plugins/modules/openshift_windows_host.yml

@@ -1,0 +1,1 @@
+../plugins/modules/windows_eks_node.yml

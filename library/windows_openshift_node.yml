@@ -1,0 +1,1 @@
+../plugins/modules/windows_openshift_node.yml

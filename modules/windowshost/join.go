@@ -1,0 +1,142 @@
+package windowshost
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/windlass-eks/windlass/modules/internal/ansible"
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+	"github.com/windlass-eks/windlass/modules/internal/drain"
+	"github.com/windlass-eks/windlass/modules/internal/kube"
+	"github.com/windlass-eks/windlass/modules/nodegroup/userdata"
+	"github.com/windlass-eks/windlass/modules/windows"
+)
+
+func (h *host) join(ctx context.Context) (ansible.Values, error) {
+	plan, err := h.planJoin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	err = h.session.Apply(ctx, plan)
+	values := h.values()
+	values["cluster_version"], values["bootstrap"] = aws.ToString(h.cluster.Version), userdata.Node{
+		Labels: h.Labels, Taints: h.taints(), KubeletArgs: h.KubeletExtraArgs,
+		Cluster: &userdata.Cluster{
+			Name: h.ClusterName, Endpoint: *h.cluster.Endpoint, Authority: aws.ToString(h.cluster.CertificateAuthority.Data),
+			ServiceCIDR: aws.ToString(h.cluster.KubernetesNetworkConfig.ServiceIpv4Cidr),
+		},
+	}.BootstrapParameters()
+	return values, err
+}
+
+func (h *host) planJoin(ctx context.Context) (converge.Plan, error) {
+	if err := h.checkInstance(); err != nil {
+		return nil, err
+	}
+	role, err := h.findRole(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var identity, uncordon converge.Plan
+	var ourIdentity bool
+	if err := converge.Together(
+		func() error { return h.checkCluster(ctx) },
+		func() error { return h.checkPolicies(ctx, *role.RoleName) },
+		func() (err error) { identity, ourIdentity, err = h.planIdentity(ctx, role); return err },
+		func() (err error) { uncordon, err = h.planUncordon(ctx); return err },
+	); err != nil {
+		return nil, err
+	}
+	tags, groups := cloud.Tags{cloud.TagHostOf: h.ClusterName}, h.groups()
+	if key := clusterTagPrefix + h.ClusterName; h.tags[key] == "" {
+		tags[key], tags[addedTag] = "owned", key
+	}
+	if group := aws.ToString(h.cluster.ResourcesVpcConfig.ClusterSecurityGroupId); !slices.Contains(groups, group) {
+		groups, tags[addedGroup] = append(groups, group), group
+	}
+	if ourIdentity {
+		tags[addedIdentity] = *role.RoleName
+	}
+	plan := slices.Concat(h.planTags(tags), h.planGroups(groups), identity, uncordon)
+	if h.Wait && h.lacking() != "" {
+		plan = append(plan, converge.Step{Wait: h.awaitUsable})
+	}
+	return plan, nil
+}
+
+func (h *host) checkInstance() error {
+	var errs []error
+	refuse := func(when bool, format string, args ...any) {
+		if when {
+			errs = append(errs, fmt.Errorf("%s %s", h, fmt.Sprintf(format, args...)))
+		}
+	}
+	vpc, wanted := aws.ToString(h.instance.VpcId), aws.ToString(h.cluster.ResourcesVpcConfig.VpcId)
+	group := cmp.Or(h.tags["eks:nodegroup-name"], h.tags[cloud.TagNodegroup])
+	refuse(!cloud.RunsWindows(h.instance), "does not run Windows")
+	refuse(vpc != wanted, "is in %s, and a node must be in the cluster's VPC, %s", vpc, wanted)
+	refuse(!h.running(), "is %s: start it", h.instance.State.Name)
+	refuse(len(h.instance.NetworkInterfaces) > 1, "has %d network interfaces, and a Windows node can have only one", len(h.instance.NetworkInterfaces))
+	refuse(group != "", "belongs to node group %s, which joins and removes it", group)
+	refuse(group == "" && h.node != nil && h.tags[cloud.TagHostOf] == "", "is already a node, which Windlass did not join")
+	for key := range h.tags {
+		other, marked := strings.CutPrefix(key, clusterTagPrefix)
+		refuse(marked && other != h.ClusterName, "has the tag %s, and a node can have only its own cluster's", key)
+	}
+	return errors.Join(errs...)
+}
+
+// checkCluster refuses a cluster in which the node would be Ready and yet run no pod.
+func (h *host) checkCluster(ctx context.Context) error {
+	if h.lacking() == "" {
+		return nil
+	}
+	obstacles, err := windows.Obstacles(ctx, h.session, h.cluster, h.client)
+	errs := []error{err}
+	for _, obstacle := range obstacles {
+		if obstacle.ID != windows.IPAMNotInAddon {
+			errs = append(errs, obstacle)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// planUncordon takes back a departure that was begun and given up.
+func (h *host) planUncordon(ctx context.Context) (converge.Plan, error) {
+	if h.node == nil || !h.node.Spec.Unschedulable {
+		return nil, nil
+	}
+	nodes, err := h.drain().Nodes(ctx)
+	return drain.Uncordon(h.client, nodes), err
+}
+
+// lacking says why the host cannot run pods, or "".
+func (h *host) lacking() string {
+	switch {
+	case h.node == nil:
+		return "not registered"
+	case !kube.IsReady(h.node):
+		return "not Ready"
+	case !kube.IsUsable(h.node):
+		return "Ready, but it offers pods no address"
+	}
+	return ""
+}
+
+func (h *host) awaitUsable(ctx context.Context) error {
+	err := h.session.Wait(ctx, h.String()+" to be a usable node", h.WaitTimeout, func(ctx context.Context) (string, bool, error) {
+		err := h.findNode(ctx)
+		return h.lacking(), h.lacking() == "", err
+	})
+	if errors.Is(err, converge.ErrTimeout) && h.node == nil {
+		return fmt.Errorf("%w. The host must have run its bootstrap, and must reach %s and the EC2 API; its kubelet logs to the event log EKS", err, *h.cluster.Endpoint)
+	}
+	return err
+}

@@ -1,0 +1,111 @@
+package windowshost
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+	"github.com/windlass-eks/windlass/modules/internal/drain"
+	"github.com/windlass-eks/windlass/modules/internal/kube"
+)
+
+func (h *host) leave(ctx context.Context) error {
+	if h.tags[cloud.TagHostOf] == "" {
+		if h.node != nil {
+			return fmt.Errorf("%s is node %s, which Windlass did not join and so does not take out", h, h.node.Name)
+		}
+		return nil
+	}
+	plan, err := h.planDrain(ctx)
+	if err != nil {
+		return err
+	}
+	if h.State == drained {
+		return h.session.Apply(ctx, plan)
+	}
+	if err := h.session.Apply(ctx, slices.Concat(plan, h.planNodeRemoval(), h.planGroupRemoval(), h.planUntag(h.tags[addedTag]))); err != nil {
+		return err
+	}
+	// Planned only now that the tag is off, so that of hosts which leave together the last finds itself alone.
+	identity, err := h.planIdentityRemoval(ctx)
+	if err != nil {
+		return err
+	}
+	h.warnOfRemains()
+	return h.session.Apply(ctx, slices.Concat(identity, h.planUntag(receiptKeys...)))
+}
+
+func (h *host) drain() *drain.Drain {
+	return &drain.Drain{
+		Run: h.session.Run, Client: h.client, Subject: "node " + h.node.Name, Timeout: h.WaitTimeout,
+		Consent: drain.Consent{LocalData: h.DeleteLocalData, Unmanaged: h.Force, Stranding: h.Force},
+		Select: func(_ context.Context, all []drain.Node) ([]drain.Node, error) {
+			return drain.Filter(all, func(node *drain.Node) bool { return node.InstanceID() == h.id }), nil
+		},
+	}
+}
+
+// planDrain skips a node whose kubelet is silent: an evicted pod would stay Terminating for good.
+func (h *host) planDrain(ctx context.Context) (converge.Plan, error) {
+	if h.node == nil || !h.running() || !kube.IsReady(h.node) {
+		return nil, nil
+	}
+	d := h.drain()
+	report, err := d.Survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	report.Warn(d.Run)
+	if slices.ContainsFunc(report.Blockers, func(blocker drain.Finding) bool { return !blocker.Budget || d.Run.CheckMode() }) {
+		return nil, fmt.Errorf("cannot drain %s:\n%w", d.Subject, report.Err())
+	}
+	return d.Plan(report), nil
+}
+
+func (h *host) planNodeRemoval() converge.Plan {
+	if h.node == nil {
+		return nil
+	}
+	name := h.node.Name
+	return converge.Plan{{Verb: "delete", Resource: "node " + name, Before: converge.Fields{"instance": h.id}, Do: func(ctx context.Context) error {
+		err := h.client.Nodes().Delete(ctx, name)
+		if err == nil {
+			h.node = nil
+		}
+		return err
+	}}}
+}
+
+func (h *host) planGroupRemoval() converge.Plan {
+	kept := slices.DeleteFunc(h.groups(), func(id string) bool { return id == h.tags[addedGroup] })
+	if len(kept) == 0 {
+		h.session.Warn("left security group %s on %s, which has no other: replace it, or it outlasts the cluster", h.tags[addedGroup], h)
+		return nil
+	}
+	return h.planGroups(kept)
+}
+
+func (h *host) warnOfRemains() {
+	if !h.running() {
+		h.session.Warn("%s is %s, so its kubelet is still installed: start it and take it out once more", h, h.instance.State.Name)
+	}
+	var extra []string
+	for _, attached := range h.instance.NetworkInterfaces {
+		for _, address := range attached.PrivateIpAddresses {
+			if !aws.ToBool(address.Primary) {
+				extra = append(extra, aws.ToString(address.PrivateIpAddress))
+			}
+		}
+		for _, prefix := range attached.Ipv4Prefixes {
+			extra = append(extra, aws.ToString(prefix.Ipv4Prefix))
+		}
+	}
+	if len(extra) > 0 {
+		h.session.Warn("%s still has the secondary addresses %s: unassign those that EKS gave it for pods", h, strings.Join(extra, ", "))
+	}
+}

@@ -1,0 +1,9 @@
+---
+- name: Join Windows hosts to EKS, or take them out
+  hosts: eks_windows_hosts
+  gather_facts: false
+  tasks:
+    - name: Bring the host to the wanted state
+      ansible.builtin.import_role:
+        name: windows_host
+        tasks_from: eks

@@ -1,0 +1,41 @@
+---
+DOCUMENTATION:
+  module: windows_openshift_node
+  short_description: Prepare a Windows host for OpenShift's Windows Machine Config Operator
+  description:
+    - Runs OpenSSH Server, admits the operator's key for administrators, opens TCP 22, 10250 and 9182, and gives the host a name that a node can have.
+    - It never restarts the host.
+  author: The Windlass project
+  options:
+    state:
+      description: V(absent) removes the key, if this module added it, and closes 10250 and 9182. OpenSSH and the name stay.
+      type: str
+      choices: [present, absent]
+      default: present
+    public_key:
+      description: The operator's key, as C(openshift_windows_host) returns it. Required with O(state=present).
+      type: str
+    hostname:
+      description: The host's name, and so the node's. By default its present name in lower case.
+      type: str
+    custom_vxlan_port:
+      description: Whether the cluster's overlay has a port of its own, in which case Windows Server 2019 is refused.
+      type: bool
+      default: false
+EXAMPLES: |
+  - name: Prepare the host
+    windows_openshift_node:
+      public_key: "{{ cluster.public_key }}"
+RETURN:
+  changes:
+    description: What was changed or, in check mode, would be.
+    returned: success
+    type: list
+  hostname:
+    description: The name that the host has, or will have after a restart.
+    returned: with O(state=present)
+    type: str
+  reboot_required:
+    description: Whether that name is yet to take effect.
+    returned: with O(state=present)
+    type: bool

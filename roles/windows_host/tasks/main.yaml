@@ -1,0 +1,4 @@
+---
+- name: Ask for a platform
+  ansible.builtin.fail:
+    msg: "Import role windows_host with tasks_from: eks or tasks_from: openshift."

@@ -1,0 +1,8 @@
+---
+- name: Join the cluster
+  ansible.builtin.import_tasks: openshift_join.yaml
+  when: windows_host_state == 'present'
+
+- name: Leave the cluster
+  ansible.builtin.import_tasks: openshift_leave.yaml
+  when: windows_host_state == 'absent'
