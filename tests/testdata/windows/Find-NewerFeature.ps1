@@ -1,0 +1,50 @@
+# Prints "FILE:LINE: what" for each thing in the files that Windows PowerShell 5.1 lacks. Commands, parameters and
+# members must be on a list of those that it has, so a new one is looked up once and then added here.
+using namespace System.Management.Automation.Language
+
+$commands = @{
+    'Add-WindowsCapability' = 'Online Name'; 'ConvertFrom-Json' = ''; 'ConvertTo-Json' = ''; 'Disable-ScheduledTask' = 'TaskName TaskPath'
+    'Enable-NetFirewallRule' = 'Name'; 'ForEach-Object' = ''; 'Get-Acl' = 'LiteralPath'; 'Get-CimInstance' = 'ClassName Filter'
+    'Get-Content' = 'LiteralPath Raw Encoding'; 'Get-ItemProperty' = 'LiteralPath'; 'Get-NetFirewallRule' = 'Name'
+    'Get-NetIPAddress' = 'AddressFamily'; 'Get-ScheduledTask' = ''; 'Invoke-CimMethod' = 'InputObject MethodName'; 'Join-Path' = ''
+    'Move-Item' = 'LiteralPath Destination Force'; 'New-Item' = 'ItemType Path Force'; 'New-Object' = ''
+    'New-NetFirewallRule' = 'Name DisplayName Direction Action Protocol LocalPort'; 'Remove-Item' = 'LiteralPath'
+    'Remove-NetFirewallRule' = 'Name'; 'Rename-Computer' = 'NewName Force'; 'Set-Acl' = 'LiteralPath AclObject'
+    'Set-Content' = 'LiteralPath Encoding'; 'Set-ItemProperty' = 'LiteralPath Name Value'; 'Set-Service' = 'Name StartupType'
+    'Sort-Object' = 'Unique'; 'Split-Path' = ''; 'Start-Service' = 'Name'; 'Stop-Service' = 'Name Force'; 'Test-Path' = 'LiteralPath'
+    'Where-Object' = ''
+}
+$methods = -split 'Add Contains ContainsKey Create ExitJson FailJson GetSecurityDescriptorSddlForm ReadAllBytes SetSecurityDescriptorSddlForm
+    Split ToLowerInvariant WriteAllLines'
+$operators = -split 'AndAnd OrOr QuestionMark QuestionQuestion QuestionQuestionEquals QuestionDot QuestionLBracket Clean'
+
+function Find-InCommand([CommandAst]$Command, [string[]]$Own) {
+    $name = $Command.GetCommandName()
+    if (-not $name -or $Own -contains $name) { return }
+    if (-not $commands.ContainsKey($name)) { return "command $name" }
+    $known = -split "$($commands[$name]) ErrorAction WarningAction"
+    foreach ($element in $Command.CommandElements) {
+        if ($element -is [CommandParameterAst] -and $known -notcontains $element.ParameterName) { "parameter $name $element" }
+        if ("$element" -match '^(utf8(No)?BOM|ansi)$') { "encoding $element" }
+    }
+    if ($name -eq 'Join-Path' -and $Command.CommandElements.Count -gt 3) { 'Join-Path with several children' }
+}
+
+foreach ($path in $args) {
+    $tokens, $errors = $null, $null
+    $tree = [Parser]::ParseFile($path, [ref]$tokens, [ref]$errors)
+    $own = $tree.FindAll({ $args[0] -is [FunctionDefinitionAst] }, $true).Name
+    foreach ($item in @($errors) + $tokens + $tree.FindAll({ $true }, $true)) {
+        $found = if ($item -is [ParseError]) { $item.Message }
+        elseif ($item -is [Token]) {
+            if ($operators -contains "$($item.Kind)") { "operator $($item.Text)" }
+            if ($item.Text -match '[^\x00-\x7f]') { 'text that is not ASCII' }
+            if ($item -is [StringExpandableToken] -and $item.Text -cmatch '`[eu]') { "escape in $($item.Text)" }
+        }
+        elseif ($item -is [PipelineAst] -and $item.Background) { 'background operator' }
+        elseif ($item -is [VariableExpressionAst] -and "$item" -match '^\$(Is(Windows|Linux|MacOS|CoreCLR)|PSStyle)$') { "variable $item" }
+        elseif ($item -is [InvokeMemberExpressionAst] -and $methods -notcontains "$($item.Member)") { "method $($item.Member)" }
+        elseif ($item -is [CommandAst]) { Find-InCommand $item $own }
+        foreach ($what in $found) { "$(Split-Path $path -Leaf):$($item.Extent.StartLineNumber): $what" }
+    }
+}

@@ -1,0 +1,16 @@
+# Stands in for AWS's script: the same parameters, and services that it creates without looking.
+param(
+    [Parameter(Mandatory)][string]$EKSClusterName, [string]$APIServerEndpoint, [string]$Base64ClusterCA,
+    [string]$ServiceCIDR, [string]$DNSClusterIP, [string]$KubeletExtraArgs
+)
+$given = @{} + $PSBoundParameters
+Write-Information 'Initializing' -InformationAction Continue
+Write-Error 'An error that does not stop the script'
+New-Service kubelet
+if ((Read-Machine).BootstrapFails) { throw 'The network adapter was not found.' }
+New-Service kube-proxy
+Edit-Machine bootstrap { param($m) $m.Bootstrap = $given }
+Enable-ScheduledTask 'EKS Windows startup task'
+Start-Service kubelet
+Start-Service kube-proxy
+Send-Notice start ($given | ConvertTo-Json)

@@ -1,0 +1,1 @@
+windows_eks_node.py

@@ -1,0 +1,16 @@
+"""Stands in for ansible.windows.win_reboot: a pending host name takes effect."""
+
+import json
+from pathlib import Path
+
+from ansible.plugins.action import ActionBase
+
+
+class ActionModule(ActionBase):
+    def run(self, tmp=None, task_vars=None):
+        if not self._task.check_mode:
+            path = Path(task_vars["stand_in_root"]) / "machine.json"
+            machine = json.loads(path.read_text())
+            machine["Name"] = machine["NextName"]
+            path.write_text(json.dumps(machine))
+        return {"changed": True}
