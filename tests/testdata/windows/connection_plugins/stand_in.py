@@ -4,6 +4,7 @@ import os
 import shlex
 import subprocess
 from pathlib import Path
+from typing import Any
 
 from ansible.plugins.connection import ConnectionBase
 
@@ -30,10 +31,10 @@ class Connection(ConnectionBase):
     module_implementation_preferences = (".ps1", ".exe", "")
     _shell_type = "powershell"
 
-    def _connect(self):
+    def _connect(self) -> ConnectionBase:
         return self
 
-    def exec_command(self, cmd, in_data=None, sudoable=True):
+    def exec_command(self, cmd: str, in_data: Any = None, sudoable: bool = True) -> tuple[int, bytes, bytes]:
         root = Path(self.get_option("root"))
         environment = {
             **os.environ,
@@ -46,11 +47,11 @@ class Connection(ConnectionBase):
         )
         return done.returncode, done.stdout, done.stderr
 
-    def put_file(self, in_path, out_path):
+    def put_file(self, in_path: str, out_path: str) -> None:
         raise NotImplementedError
 
-    def fetch_file(self, in_path, out_path):
+    def fetch_file(self, in_path: str, out_path: str) -> None:
         raise NotImplementedError
 
-    def close(self):
+    def close(self) -> None:
         pass
