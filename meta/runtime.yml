@@ -21,6 +21,4 @@ action_groups:
     - eks_upgrade
     - eks_windows_enable
     - eks_windows_host
-    - openshift_sample
-    - openshift_windows_host
 requires_ansible: '>=2.14.0'

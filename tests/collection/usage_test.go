@@ -89,6 +89,9 @@ func runExamples(t *testing.T, a *Account, env []string) {
 		if err := yaml.Unmarshal([]byte(standIns.Replace(page.Examples)), &examples); err != nil || len(examples) == 0 {
 			t.Fatalf("%s has no examples: %v", name, err)
 		}
+		if !strings.HasPrefix(name, "eks_") || name == "eks_windows_host" {
+			continue // these need a host or OpenShift, which tests/hosts has
+		}
 		block := Args{"block": examples, "ignore_errors": true}
 		if name != "eks_preflight" {
 			block["module_defaults"] = Args{"group/windlass.eks.aws": Args{"region": a.Region}}
