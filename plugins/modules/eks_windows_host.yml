@@ -1,4 +1,5 @@
 # Written by `make generate` from the declarations in modules/.
+# yamllint disable rule:line-length
 ---
 DOCUMENTATION:
   module: eks_windows_host
@@ -144,7 +145,7 @@ DOCUMENTATION:
       default: 1800
 EXAMPLES: |
   - name: Admit a host, ahead of its bootstrap
-    eks_windows_host:
+    windlass.eks.eks_windows_host:
       cluster_name: shop
       address: 10.20.1.17
       wait: false

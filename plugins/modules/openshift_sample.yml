@@ -1,4 +1,5 @@
 # Written by `make generate` from the declarations in modules/.
+# yamllint disable rule:line-length
 ---
 DOCUMENTATION:
   module: openshift_sample
@@ -43,7 +44,7 @@ DOCUMENTATION:
         - absent
 EXAMPLES: |
   - name: Run the sample
-    openshift_sample:
+    windlass.eks.openshift_sample:
       kubeconfig: ~/.kube/plant
     delegate_to: localhost
 RETURN:

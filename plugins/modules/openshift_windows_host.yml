@@ -1,4 +1,5 @@
 # Written by `make generate` from the declarations in modules/.
+# yamllint disable rule:line-length
 ---
 DOCUMENTATION:
   module: openshift_windows_host
@@ -65,7 +66,7 @@ DOCUMENTATION:
       default: 3600
 EXAMPLES: |
   - name: Enrol a host
-    openshift_windows_host:
+    windlass.eks.openshift_windows_host:
       kubeconfig: ~/.kube/plant
       address: 10.1.42.7
       username: Administrator
