@@ -118,6 +118,12 @@ func TestTwoHostsForOneClusterAreRefused(t *testing.T) {
 	a.PlayRefused("build_eks", inventory, nil, "hosts shop and shop-again are both cluster shop")
 }
 
+func TestAnInventoryThatCannotBeReadFailsTheRun(t *testing.T) {
+	t.Parallel()
+	tabs := WriteFile(t, filepath.Join(t.TempDir(), "inventory.yaml"), "eks_clusters:\n\thosts:\n\t\tshop: {}\n")
+	NewAccount(t).PlayRefused("build_eks", tabs, nil, "inventory.yaml")
+}
+
 func TestAMisspeltVariableIsRefused(t *testing.T) {
 	t.Parallel()
 	NewAccount(t).PlayRefused("build_eks", Inventory(t, map[string]Args{"shop": {"eks_versin": "1.35"}}), nil, "eks_versin: unknown option; did you mean eks_version?")
