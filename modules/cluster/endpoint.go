@@ -37,10 +37,11 @@ func (e endpoints) String() string {
 	return fmt.Sprintf("public %t %v, private %t", e.Public, e.CIDRs, e.Private)
 }
 
-// selective tells whether nodes must come in from the internet, and from listed addresses.
-func (e endpoints) selective() bool { return !e.Private && !admitsEveryone(e.CIDRs) }
-
+// admit tells whether a node can come in through the public endpoint.
 func (e endpoints) admit(source nodeSource) bool {
+	if admitsEveryone(e.CIDRs) {
+		return source.hasWayOut
+	}
 	for _, address := range source.addresses {
 		if !slices.ContainsFunc(e.CIDRs, func(cidr string) bool {
 			prefix, err := netip.ParsePrefix(cidr)
@@ -63,8 +64,8 @@ func (c controlPlane) planEndpoints(f *found) (converge.Plan, error) {
 	for _, source := range f.nodeSources {
 		if !after.admit(source) {
 			return nil, converge.Refuse(c.String(), "endpoint access", before, after, fmt.Sprintf(
-				"that would cut off node %s, which comes from %v; set endpoint_private_access to true, or add the nodes' addresses to public_access_cidrs",
-				source.instanceID, source.addresses))
+				"that would cut off node %s, which %s; set endpoint_private_access to true, or give the nodes a way out from an address in public_access_cidrs",
+				source.instanceID, source))
 		}
 	}
 	request := &types.VpcConfigRequest{EndpointPublicAccess: &after.Public, EndpointPrivateAccess: &after.Private}

@@ -72,7 +72,7 @@ func (o *Options) Declare() []ansible.Option {
 		ansible.Bind("public_access_cidrs", &o.PublicCIDRs, ansible.SetOf(publicCIDR), "The ranges that the public endpoint admits."),
 		ansible.Bind("service_ipv4_cidr", &o.ServiceCIDR, serviceCIDR, "The range of Service addresses: a private /12 to /24. Fixed at creation."),
 		ansible.Bind("logging", &o.Logging, ansible.SetOf(ansible.Choice(types.LogType("").Values()...)), "The logs to send to CloudWatch. Those left out are turned off."),
-		ansible.Bind("kms_key_arn", &o.KMSKeyARN, ansible.Matching(`arn:aws[a-z-]*:kms:[a-z0-9-]+:\d{12}:(key|alias)/\S+`, "a KMS key's ARN"),
+		ansible.Bind("kms_key_arn", &o.KMSKeyARN, ansible.Matching(`arn:aws[a-z-]*:kms:[a-z0-9-]+:\d{12}:key/\S+`, "a KMS key's ARN; an alias will not do, since EKS reports the key behind it"),
 			"A key that encrypts Secrets. It can be added later, but not changed or removed."),
 		ansible.Bind("deletion_protection", &o.DeletionProtection, optionalBool, "Whether EKS refuses to delete the cluster. With O(state=absent), false lifts it first."),
 		ansible.Bind("support_type", &o.SupportType, ansible.Choice(types.SupportTypeStandard, types.SupportTypeExtended),

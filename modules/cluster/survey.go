@@ -2,13 +2,8 @@ package cluster
 
 import (
 	"context"
-	"fmt"
-	"net/netip"
-	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/windlass-eks/windlass/modules/awsauth"
@@ -26,12 +21,6 @@ type found struct {
 	groups             []nodegroup.Group
 	nodeSources        []nodeSource
 	carryOver          converge.Plan // the access entries that stand in for aws-auth
-}
-
-// A nodeSource is where a node's requests to the public endpoint come from.
-type nodeSource struct {
-	instanceID string
-	addresses  []netip.Addr // none if we cannot tell
 }
 
 func (c controlPlane) survey(ctx context.Context, cluster *types.Cluster) (*found, error) {
@@ -52,7 +41,7 @@ func (c controlPlane) survey(ctx context.Context, cluster *types.Cluster) (*foun
 		return err
 	})
 	before, after := c.endpoints(cluster)
-	read(!after.equal(before) && after.selective(), func() (err error) {
+	read(!after.equal(before) && !after.Private, func() (err error) {
 		f.nodeSources, err = c.nodeSources(ctx, aws.ToString(vpc.VpcId))
 		return err
 	})
@@ -80,45 +69,4 @@ func (c controlPlane) readZones(ctx context.Context, f *found) error {
 		f.oldZones, f.newZones = cloud.Zones(before), cloud.Zones(after)
 	}
 	return nil
-}
-
-func (c controlPlane) nodeSources(ctx context.Context, vpcID string) ([]nodeSource, error) {
-	inVPC := cloud.Filter("vpc-id", vpcID)
-	gatewayPages := ec2.NewDescribeNatGatewaysPaginator(c.session.EC2, &ec2.DescribeNatGatewaysInput{Filter: []ec2types.Filter{inVPC, cloud.Filter("state", "available")}})
-	gateways, err := cloud.AllPages(ctx, gatewayPages, func(page *ec2.DescribeNatGatewaysOutput) []ec2types.NatGateway { return page.NatGateways })
-	if err != nil {
-		return nil, fmt.Errorf("listing the NAT gateways: %w", err)
-	}
-	var translated []netip.Addr
-	for _, gateway := range gateways {
-		for _, address := range gateway.NatGatewayAddresses {
-			translated = appendAddress(translated, address.PublicIp)
-		}
-	}
-	instancePages := ec2.NewDescribeInstancesPaginator(c.session.EC2, &ec2.DescribeInstancesInput{Filters: []ec2types.Filter{
-		inVPC, cloud.Filter("tag-key", "kubernetes.io/cluster/"+c.wanted.Name), cloud.Filter("instance-state-name", "pending", "running"),
-	}})
-	sources, err := cloud.AllPages(ctx, instancePages, func(page *ec2.DescribeInstancesOutput) (sources []nodeSource) {
-		for _, reservation := range page.Reservations {
-			for _, instance := range reservation.Instances {
-				source := nodeSource{aws.ToString(instance.InstanceId), appendAddress(nil, instance.PublicIpAddress)}
-				if source.addresses == nil {
-					source.addresses = slices.Clone(translated)
-				}
-				sources = append(sources, source)
-			}
-		}
-		return sources
-	})
-	if err != nil {
-		return nil, fmt.Errorf("listing the nodes' instances: %w", err)
-	}
-	return sources, nil
-}
-
-func appendAddress(addresses []netip.Addr, text *string) []netip.Addr {
-	if address, err := netip.ParseAddr(aws.ToString(text)); err == nil {
-		return append(addresses, address)
-	}
-	return addresses
 }

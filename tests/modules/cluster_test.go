@@ -68,6 +68,7 @@ func TestClusterMistakesAreRefusedBeforeCreation(t *testing.T) {
 		"no security group named ghost": {"security_groups": "ghost"},
 		"needs an endpoint":             {"endpoint_public_access": false},
 		"is a private range":            {"public_access_cidrs": "10.0.0.0/8"},
+		"an alias will not do":          {"kms_key_arn": "arn:aws:kms:us-west-2:" + a.ID + ":alias/eks"},
 		"are reserved":                  {"tags": Args{"windlass:cluster": "other"}},
 	} {
 		a.Refuses("eks_cluster", args.With(mistake), want)
