@@ -60,7 +60,7 @@ type Settings struct {
 	PermissionsBoundary string
 	ManagedPolicies     []string
 	InlinePolicies      map[string]Document
-	PurgePolicies       bool
+	PurgePolicies       *bool
 }
 
 var policyName = ansible.Matching(`arn:aws[a-z-]*:iam::(aws|\d{12}):policy/\S+|[\w+=.@/-]+`, "a policy's ARN, or the name of one of AWS's")
@@ -86,8 +86,8 @@ func (s *Settings) Declare() []ansible.Option {
 		ansible.Bind("managed_policies", &s.ManagedPolicies, ansible.SetOf(policyName),
 			"Policies beside those of the purpose, by ARN or, for AWS's own, by name."),
 		ansible.Bind("inline_policies", &s.InlinePolicies, ansible.MapOf(document), "Policy documents by name, each a dictionary or JSON text."),
-		ansible.Bind("purge_policies", &s.PurgePolicies, ansible.Bool,
-			"Whether policies that a given O(managed_policies) or O(inline_policies) leaves out are removed. Those that Windows and Session Manager need stay.").Default(true),
+		ansible.Bind("purge_policies", &s.PurgePolicies, ansible.Optional(ansible.Bool),
+			"Whether policies that a given O(managed_policies) or O(inline_policies) leaves out are removed, as they are by default. Those that Windows and Session Manager need stay."),
 	}
 }
 
@@ -103,11 +103,11 @@ func (s Settings) With(specific Settings) Settings {
 		maps.Copy(merged, specific.InlinePolicies)
 		s.InlinePolicies = merged
 	}
-	if specific.ManagedPolicies != nil || specific.InlinePolicies != nil {
-		s.PurgePolicies = s.PurgePolicies && specific.PurgePolicies
-	}
+	s.PurgePolicies = cmp.Or(specific.PurgePolicies, s.PurgePolicies)
 	return s
 }
+
+func (s Settings) purges() bool { return s.PurgePolicies == nil || *s.PurgePolicies }
 
 // Validate requires enough to name the role and, to create it, to tag it.
 func (o *Options) Validate() error {

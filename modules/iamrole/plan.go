@@ -126,7 +126,7 @@ func (r role) planManaged(attached []string) (plan converge.Plan) {
 	for _, arn := range converge.Missing(wanted, attached) {
 		plan = append(plan, Attach(r.session, r.name, arn))
 	}
-	if r.wanted.ManagedPolicies != nil && r.wanted.PurgePolicies {
+	if r.wanted.ManagedPolicies != nil && r.wanted.purges() {
 		for _, arn := range converge.Missing(attached, slices.Concat(wanted, r.policyARNs(ResourceControllerPolicy, SessionManagerPolicy))) {
 			plan = append(plan, Detach(r.session, r.name, arn))
 		}
@@ -161,7 +161,7 @@ func (r role) planInline(current map[string]Document) (plan converge.Plan) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(current)) {
-		if r.wanted.PurgePolicies && r.wanted.InlinePolicies[name] == nil {
+		if r.wanted.purges() && r.wanted.InlinePolicies[name] == nil {
 			plan = append(plan, r.deleteInline(name, current[name]))
 		}
 	}

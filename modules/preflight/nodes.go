@@ -8,8 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/windlass-eks/windlass/modules/iamrole"
 	"github.com/windlass-eks/windlass/modules/internal/ansible"
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
 	"github.com/windlass-eks/windlass/modules/internal/converge"
 	"github.com/windlass-eks/windlass/modules/nodegroup"
 )
@@ -100,12 +103,21 @@ func (t *target) checkCoreDNS(ctx context.Context, listed groups) error {
 		return nil
 	}
 	if t.cluster != nil {
-		if nodes, err := t.nodes(ctx, "linux"); err != nil || len(nodes) > 0 { // Fargate's count too
+		nodes, err := t.nodes(ctx, "linux") // Fargate's count too
+		if err != nil || slices.ContainsFunc(nodes, func(node corev1.Node) bool { return !t.removes(listed, node.Labels[cloud.LabelNodegroup]) }) {
 			return err
 		}
 	}
 	return errors.New("eks_nodegroups has a Windows group, but there would be no Linux node for CoreDNS, so no pod could resolve a name: " +
 		"add a Linux group of at least one node, with no taint but CriticalAddonsOnly")
+}
+
+// removes tells whether the run deletes the group of ours that has this name.
+func (t *target) removes(listed groups, name string) bool {
+	if at := slices.IndexFunc(listed, func(g group) bool { return g.Name == name }); at >= 0 {
+		return !listed[at].present()
+	}
+	return name != "" && t.Prune
 }
 
 // nodeTasks returns the options of eks_nodegroup_set and, if it is needed, of eks_windows_enable.

@@ -35,6 +35,9 @@ func (i *Inventory) validateBuild() error {
 		readList("eks_nodegroups", i.Nodegroups, &i.parsed.groups, func(group nodegroup.Spec) string { return group.Name }),
 		readList("eks_addons", i.Addons, &i.parsed.addons, func(entry addonEntry) string { return entry.Name }),
 	}
+	if i.Prune && i.Nodegroups == nil { // as when host_vars did not load
+		errs = append(errs, errors.New("eks_prune needs eks_nodegroups; to remove every group, give an empty list"))
+	}
 	if i.Access != nil {
 		errs = append(errs, i.Access.decode("eks_access", options{"cluster_name": i.Name}, &awsauth.Options{}))
 	}
@@ -64,7 +67,7 @@ func (i *Inventory) validateAddition() error {
 	var foreign []string
 	for variable, given := range map[string]bool{
 		"eks_vpc": i.VPC != nil, "eks_cluster_options": i.ClusterOptions != nil, "eks_access": i.Access != nil, "eks_addons": i.Addons != nil,
-		"eks_workload_roles": i.WorkloadRoles != nil,
+		"eks_workload_roles": i.WorkloadRoles != nil, "eks_prune": i.Prune,
 	} {
 		if given {
 			foreign = append(foreign, variable)

@@ -83,7 +83,7 @@ func (t *target) prepareWorkloadRoles(ctx context.Context) (map[string]string, [
 	workloads := t.workloads()
 	roles, err := converge.Map(workloads, func(w workloadRole) (role, error) {
 		// Path and boundary are the account's rules. The policies in eks_iam are meant for the cluster and its nodes.
-		shared := iamrole.Settings{Path: t.IAM.all.Path, PermissionsBoundary: t.IAM.all.PermissionsBoundary, PurgePolicies: true}
+		shared := iamrole.Settings{Path: t.IAM.all.Path, PermissionsBoundary: t.IAM.all.PermissionsBoundary}
 		return t.prepareOwnRole(ctx, iamrole.Pod, w.RoleName(t.Name, t.session.Region), shared.With(w.Settings))
 	})
 	if err != nil {

@@ -32,6 +32,7 @@ func TestPreflightRefusesABadInventoryWithOneMessage(t *testing.T) {
 		"eks_windows.prefix_delegation: must be true or false":                          {"eks_windows": Args{"prefix_delegation": "maybe"}},
 		"eks_vpc: must be a dictionary":                                                 {"eks_vpc": []int{1}},
 
+		"eks_prune needs eks_nodegroups":         {"eks_prune": true, "eks_nodegroups": nil},
 		"overlap":                                subnets("10.0.8.0/24", "us-west-2b"),
 		"two zones":                              subnets("10.0.16.0/24", "us-west-2a"),
 		"exclude each other":                     {"eks_subnets": plain},
@@ -51,6 +52,13 @@ func TestPreflightRefusesABadInventoryWithOneMessage(t *testing.T) {
 			t.Errorf("one mistake gave several messages:\n%s", message)
 		}
 	}
+}
+
+func TestPreflightLetsOneRoleKeepOtherPeoplesPolicies(t *testing.T) {
+	t.Parallel()
+	iam := Args{"managed_policies": "AmazonS3ReadOnlyAccess", "linux_node": Args{"purge_policies": false}}
+	prepared := NewAccount(t).Run("eks_preflight", preflightArgs("build", Args{"eks_iam": iam, "eks_nodegroups": Args{"name": "linux"}}))
+	Equal(t, `[["cluster",null],["linux_node",false]]`, prepared.Get("roles.#.[purpose,purge_policies]").Raw)
 }
 
 func TestPreflightKeepsABuildOffAClusterThatIsNotOurs(t *testing.T) {
