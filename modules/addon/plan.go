@@ -169,6 +169,13 @@ func (a *addon) planUpdate(ctx context.Context) (plan converge.Plan, err error) 
 	if after.equals(before) && a.found.Status != types.AddonStatusUpdateFailed {
 		return plan, nil
 	}
+	if a.wanted.ResolveConflicts == types.ResolveConflictsOverwrite {
+		inherited, err := a.inheritedValues(ctx, after.version)
+		if err != nil {
+			return nil, err
+		}
+		after.values = inherited.With(after.values)
+	}
 	text := aws.ToString(a.found.ConfigurationValues)
 	if after.values.String() != before.values.String() {
 		text = after.values.String()

@@ -94,7 +94,9 @@ func (c *change) readOverriddenRows(ctx context.Context, caller string) (err err
 
 func (c *change) refuseStranding(ctx context.Context, role string) error {
 	was, becomes := c.before.nodeOS(role), c.after.nodeOS(role)
-	if was == "" || becomes == was || becomes == Windows || c.overridden(role) {
+	// A new entry overrides any row in aws-auth, so the role's instances are judged even if that was not read.
+	overrides := c.hasConfigMap() && c.before.entries[principalOf(role)] == nil && c.after.entries[principalOf(role)] != nil
+	if !overrides && (was == "" || becomes == was) || becomes == Windows || c.overridden(role) {
 		return nil
 	}
 	live, err := c.Instances(ctx, role)

@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/iam"
-	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 
 	"github.com/windlass-eks/windlass/modules/internal/cloud"
 	"github.com/windlass-eks/windlass/modules/internal/converge"
@@ -85,6 +83,9 @@ func (m *authMap) putNode(roleARN string, os NodeOS) error {
 func (a *Access) PlanNode(ctx context.Context, roleARN string, os NodeOS) (converge.Plan, error) {
 	if a.hasEntries() {
 		found, err := a.findEntry(ctx, roleARN)
+		if err == nil && found == nil && os == Linux && a.hasConfigMap() {
+			err = a.refuseOverridingWindows(ctx, roleARN)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -96,6 +97,15 @@ func (a *Access) PlanNode(ctx context.Context, roleARN string, os NodeOS) (conve
 	}
 	verb := fmt.Sprintf("map role %s as %s nodes in", cloud.NameInARN(roleARN), os)
 	return a.planEdit(verb, found, func(m *authMap) error { return m.putNode(roleARN, os) }, nil)
+}
+
+// refuseOverridingWindows guards Windows nodes that aws-auth admits, from a Linux entry that would override their row.
+func (a *Access) refuseOverridingWindows(ctx context.Context, roleARN string) error {
+	live, err := a.Instances(ctx, roleARN)
+	if len(live[Windows]) > 0 {
+		return fmt.Errorf("role %s cannot be admitted as Linux, because Windows nodes use it (%s): give the Linux nodes a second role", roleARN, strings.Join(live[Windows], ", "))
+	}
+	return err
 }
 
 // PlanNodeCorrection is PlanNode, except that it replaces an entry for the other OS, such as EKS makes for a
@@ -181,32 +191,14 @@ func (a *Access) Instances(ctx context.Context, roleARN string) (map[NodeOS][]st
 	if a.unborn || roleARN == converge.Unknown {
 		return nil, nil
 	}
-	profilePages := iam.NewListInstanceProfilesForRolePaginator(a.session.IAM, &iam.ListInstanceProfilesForRoleInput{RoleName: aws.String(cloud.NameInARN(roleARN))})
-	profiles, err := cloud.AllPages(ctx, profilePages, func(page *iam.ListInstanceProfilesForRoleOutput) []iamtypes.InstanceProfile {
-		return page.InstanceProfiles
-	})
-	if cloud.IgnoreNotFound(err) != nil {
-		return nil, fmt.Errorf("looking for the instances of role %s: %w", roleARN, err)
-	}
-	if len(profiles) == 0 {
-		return nil, nil
-	}
-	instances, err := a.session.ClusterInstances(ctx, a.cluster)
-	if err != nil {
-		return nil, err
-	}
+	instances, err := a.session.InstancesOfRole(ctx, a.cluster, roleARN)
 	live := map[NodeOS][]string{}
 	for _, instance := range instances {
-		if held := instance.IamInstanceProfile; held != nil &&
-			slices.ContainsFunc(profiles, func(profile iamtypes.InstanceProfile) bool {
-				return aws.ToString(profile.Arn) == aws.ToString(held.Arn)
-			}) {
-			os := Linux
-			if cloud.RunsWindows(instance) {
-				os = Windows
-			}
-			live[os] = append(live[os], aws.ToString(instance.InstanceId))
+		os := Linux
+		if cloud.RunsWindows(instance) {
+			os = Windows
 		}
+		live[os] = append(live[os], aws.ToString(instance.InstanceId))
 	}
-	return live, nil
+	return live, err
 }

@@ -86,15 +86,17 @@ func (s sweep) reclaimPolicies(ctx context.Context, t site) map[string]corev1.Pe
 }
 
 func (t site) judge(volume types.Volume, policies map[string]corev1.PersistentVolumeReclaimPolicy) verdict {
+	marked := verdict(cloud.EC2Tags(volume.Tags)[tagData])
 	switch {
-	case policies[*volume.VolumeId] == corev1.PersistentVolumeReclaimRetain:
+	case policies[*volume.VolumeId] == corev1.PersistentVolumeReclaimRetain,
+		policies[*volume.VolumeId] == "" && marked == retained: // a volume outlives its PersistentVolume, which is the point of Retain
 		return retained
 	case volume.CreateTime.Before(t.born()):
 		return older
 	case policies != nil:
 		return disposable
 	}
-	return verdict(cloud.EC2Tags(volume.Tags)[tagData])
+	return marked
 }
 
 func (s sweep) findVolumes(ctx context.Context, t site) (found findings, err error) {

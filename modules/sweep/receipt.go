@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 
+	"github.com/windlass-eks/windlass/modules/awsauth"
 	"github.com/windlass-eks/windlass/modules/iamrole"
 	"github.com/windlass-eks/windlass/modules/internal/ansible"
 	"github.com/windlass-eks/windlass/modules/internal/cloud"
@@ -80,7 +82,8 @@ func (s sweep) survey(ctx context.Context) (held Holdings, t site, found finding
 	}
 	held.Doomed = append(held.Doomed, found.names()...)
 	for _, role := range roles {
-		if held.add("role "+*role.RoleName, t.borrowed() && !s.isNodeRole(role)) {
+		serves, roleErr := s.servesBorrowedCluster(ctx, t, role, groups)
+		if err = errors.Join(err, roleErr); held.add("role "+*role.RoleName, serves) {
 			held.Roles = append(held.Roles, *role.RoleName)
 		}
 	}
@@ -98,6 +101,24 @@ func (h *Holdings) add(name string, servesBorrowedCluster bool) bool {
 		h.Doomed = append(h.Doomed, name)
 	}
 	return !servesBorrowedCluster
+}
+
+// servesBorrowedCluster is true of every role but the nodes', and of theirs once someone else's nodes have taken to it.
+func (s sweep) servesBorrowedCluster(ctx context.Context, t site, role iamtypes.Role, groups []nodegroup.Group) (bool, error) {
+	if !t.borrowed() || !s.isNodeRole(role) {
+		return t.borrowed(), nil
+	}
+	ourScalers := map[string]bool{}
+	for _, group := range groups {
+		if !group.Ours && awsauth.SameRole(group.RoleARN, *role.Arn) {
+			return true, nil
+		}
+		ourScalers[group.AutoScalingGroup] = group.Ours && group.AutoScalingGroup != ""
+	}
+	instances, err := s.session.InstancesOfRole(ctx, t.name, *role.Arn)
+	return slices.ContainsFunc(instances, func(instance ec2types.Instance) bool {
+		return instance.State.Name != ec2types.InstanceStateNameShuttingDown && !ourScalers[cloud.EC2Tags(instance.Tags)["aws:autoscaling:groupName"]]
+	}), err
 }
 
 func (s sweep) isNodeRole(role iamtypes.Role) bool {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/windlass-eks/windlass/modules/addon"
@@ -47,11 +49,36 @@ func (o *Options) undo(ctx context.Context, session *cloud.Session) (ansible.Val
 	if err := s.find(ctx, o.ManageRole); err != nil {
 		return nil, err
 	}
-	plan, err := s.planUndo(noted, o.ManageRole)
+	detach := o.ManageRole && noted.AttachedPolicy
+	if detach {
+		others, err := clustersSharingRole(ctx, session, cluster)
+		if err != nil {
+			return nil, err
+		}
+		if detach = len(others) == 0; !detach {
+			session.Warn("Left %s on role %s, which cluster %s also uses.", iamrole.ResourceControllerPolicy, s.role, strings.Join(others, ", "))
+		}
+	}
+	plan, err := s.planUndo(noted, detach)
 	if err != nil {
 		return nil, err
 	}
 	return nil, session.Apply(ctx, plan)
+}
+
+// clustersSharingRole names the region's other clusters whose Windows pods may have come to depend on the role's policy.
+func clustersSharingRole(ctx context.Context, session *cloud.Session, cluster *ekstypes.Cluster) (sharing []string, err error) {
+	names, err := cloud.List(ctx, "clusters", eks.NewListClustersPaginator(session.EKS, &eks.ListClustersInput{}), func(page *eks.ListClustersOutput) []string { return page.Clusters })
+	if err != nil {
+		return nil, err
+	}
+	others, err := converge.Map(converge.Missing(names, []string{*cluster.Name}), func(name string) (*ekstypes.Cluster, error) { return session.FindCluster(ctx, name) })
+	for _, other := range others {
+		if other != nil && aws.ToString(other.RoleArn) == aws.ToString(cluster.RoleArn) {
+			sharing = append(sharing, *other.Name)
+		}
+	}
+	return sharing, err
 }
 
 // windowsNodes passes over a Node whose instance is gone, which lingers for a moment after its group.
@@ -74,7 +101,7 @@ func (s *support) windowsNodes(ctx context.Context) (names []string, err error) 
 }
 
 // planUndo restores each setting that is still as we made it, and deletes the record last.
-func (s *support) planUndo(noted record, manageRole bool) (plan converge.Plan, err error) {
+func (s *support) planUndo(noted record, detach bool) (plan converge.Plan, err error) {
 	if s.cni != nil {
 		if plan, err = addon.PlanConfiguration(s.session, s.cni, noted.restoredConfiguration(s.values), s.timeout); err != nil {
 			return nil, err
@@ -93,7 +120,7 @@ func (s *support) planUndo(noted record, manageRole bool) (plan converge.Plan, e
 	} else {
 		plan = append(plan, s.planKeys(keys)...)
 	}
-	if noted.AttachedPolicy && s.hasPolicy && manageRole {
+	if detach && s.hasPolicy {
 		plan = append(plan, iamrole.Detach(s.session, s.role, s.policyARN()))
 	}
 	return slices.Concat(plan, converge.Plan{s.deleteConfigMap(recordName, recordTitle, nil)}), nil

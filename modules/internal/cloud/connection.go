@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
@@ -106,7 +107,7 @@ func (c *Connection) load(ctx context.Context) (aws.Config, error) {
 	})
 	settings := []func(*config.LoadOptions) error{
 		config.WithRegion(c.Region), config.WithSharedConfigProfile(c.EffectiveProfile()),
-		config.WithHTTPClient(client), config.WithRetryer(newRetryer),
+		config.WithHTTPClient(client), config.WithRetryer(newRetryer), config.WithCredentialsCacheOptions(renewEarly),
 	}
 	if keys := c.staticKeys(); keys.HasKeys() {
 		settings = append(settings, config.WithCredentialsProvider(credentials.StaticCredentialsProvider{Value: *keys}))
@@ -134,6 +135,9 @@ func (c *Connection) load(ctx context.Context) (aws.Config, error) {
 	return loaded, nil
 }
 
+// renewEarly keeps a 15-minute session from expiring under a request, or under a clock that is a little slow.
+func renewEarly(options *aws.CredentialsCacheOptions) { options.ExpiryWindow = 3 * time.Minute }
+
 // signIn fetches the credentials now, so that their absence is reported as such and not as a failed call.
 func (c *Connection) signIn(ctx context.Context, loaded *aws.Config, conceal func(...string)) error {
 	keys, err := loaded.Credentials.Retrieve(ctx)
@@ -145,7 +149,7 @@ func (c *Connection) signIn(ctx context.Context, loaded *aws.Config, conceal fun
 		return nil
 	}
 	loaded.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(*loaded), c.AssumeRole,
-		func(options *stscreds.AssumeRoleOptions) { options.RoleSessionName = "windlass" }))
+		func(options *stscreds.AssumeRoleOptions) { options.RoleSessionName = "windlass" }), renewEarly)
 	if keys, err = loaded.Credentials.Retrieve(ctx); err != nil {
 		return fmt.Errorf("cannot assume role %s: %w", c.AssumeRole, err)
 	}

@@ -122,9 +122,11 @@ func (s survey) judgeInterface(item types.NetworkInterface) Tie {
 	switch {
 	case ofControlPlane && (s.cluster != nil || !free):
 		return s.withControlPlane()
+	case balancer.IsInterface(item): // its balancer is gone, and AWS detaches it some time before it deletes it
+		return Leaving
 	case free:
 		return leftoverIf(ofControlPlane || tags.MadeFor(s.Cluster) || ofSomeNode && s.Ours)
-	case cloud.InstanceOf(item) != "", balancer.IsInterface(item), item.InterfaceType == types.NetworkInterfaceTypeVpcEndpoint:
+	case cloud.InstanceOf(item) != "", item.InterfaceType == types.NetworkInterfaceTypeVpcEndpoint:
 		return Leaving // what it belonged to is gone
 	case tags.MadeFor(s.Cluster): // a pod's, on a node's trunk
 		return s.withControlPlane()

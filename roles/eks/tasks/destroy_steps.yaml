@@ -20,11 +20,6 @@
     options: "{{ __eks.cluster }}"
   when: __eks.cluster is defined
 
-- name: Remove the kubeconfig entry
-  eks_kubeconfig:
-    options: "{{ __eks.kubeconfig }}"
-  when: __eks.kubeconfig is defined
-
 - name: Sweep up what the cluster left
   eks_sweep:
     options: "{{ __eks.sweep }}"
@@ -40,8 +35,14 @@
     loop_var: __eks_role
     label: "{{ __eks_role.name }}"
 
-# Last, because something foreign in the VPC stops this task, and need not stop the others.
+# Late, because something foreign in the VPC stops this task, and need not stop the others.
 - name: Remove the network
   eks_network:
     options: "{{ __eks.network }}"
   when: __eks.network is defined
+
+# Last, so that a file which cannot be read leaves nothing running in AWS.
+- name: Remove the kubeconfig entry
+  eks_kubeconfig:
+    options: "{{ __eks.kubeconfig }}"
+  when: __eks.kubeconfig is defined
