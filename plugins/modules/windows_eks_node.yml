@@ -29,7 +29,7 @@ DOCUMENTATION:
       type: dict
 EXAMPLES: |
   - name: Bootstrap the host
-    windows_eks_node:
+    windlass.eks.windows_eks_node:
       cluster_name: shop
       cluster_version: "{{ admitted.cluster_version }}"
       private_ip: "{{ admitted.private_ip }}"

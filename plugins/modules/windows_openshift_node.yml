@@ -24,7 +24,7 @@ DOCUMENTATION:
       default: false
 EXAMPLES: |
   - name: Prepare the host
-    windows_openshift_node:
+    windlass.eks.windows_openshift_node:
       public_key: "{{ cluster.public_key }}"
 RETURN:
   changes:
