@@ -166,7 +166,7 @@ func (f *Fleet) drainAndRemove(ctx context.Context, r removal, draining func(Gro
 func (o *SetOptions) draining(group Group) Draining {
 	for _, spec := range o.Groups {
 		if spec.Name == group.InventoryName || spec.Name == group.Name {
-			return spec.Draining.Over(o.Draining)
+			return spec.Over(o.Draining)
 		}
 	}
 	return o.Draining

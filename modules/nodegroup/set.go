@@ -124,11 +124,7 @@ func (o *SetOptions) sort(fleet *Fleet) (wanted []Spec, doomed removal, unlisted
 			absent, doomed.roles = append(absent, spec.Name), append(doomed.roles, spec.NodeRole)
 			continue
 		}
-		if spec.Subnets == nil && !slices.ContainsFunc(Named(fleet.Groups, spec.Name), func(group Group) bool { return !group.defunct() }) {
-			spec.Subnets = o.Subnets
-		}
-		spec.Draining = spec.Draining.Over(o.Draining)
-		wanted, kept = append(wanted, spec), append(kept, spec.Name)
+		wanted, kept = append(wanted, o.complete(spec, fleet)), append(kept, spec.Name)
 	}
 	if o.Prune || o.State == ansible.Absent {
 		doomed.leftover = func(tags cloud.Tags) bool { return !named(kept...)(tags) }
@@ -152,6 +148,15 @@ func (o *SetOptions) sort(fleet *Fleet) (wanted []Spec, doomed removal, unlisted
 		}
 	}
 	return wanted, doomed, unlisted
+}
+
+// complete gives a group what the task says for all of them.
+func (o *SetOptions) complete(spec Spec, fleet *Fleet) Spec {
+	if spec.Subnets == nil && !slices.ContainsFunc(Named(fleet.Groups, spec.Name), func(group Group) bool { return !group.defunct() }) {
+		spec.Subnets = o.Subnets
+	}
+	spec.Draining = spec.Over(o.Draining)
+	return spec
 }
 
 // derivedRoles are the ARNs that the playbooks' node roles have, if they exist and have no path.
