@@ -20,7 +20,8 @@ const (
 	LagReads           FaultKind = "lag"        // reads trail writes by Lag
 )
 
-// Fault strikes the account's matching AWS calls. The observer's are spared.
+// Fault strikes the account's matching AWS calls or, with Service "kubernetes", loses or holds an apiserver's replies.
+// The observer's calls are spared.
 type Fault struct {
 	Kind FaultKind `json:"kind"`
 

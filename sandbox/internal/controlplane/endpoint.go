@@ -48,7 +48,7 @@ func (p *Plane) forward(w http.ResponseWriter, r *http.Request) {
 		if r.Context().Err() != nil {
 			return
 		}
-		p.config.Owner.Observe(token, request, http.StatusServiceUnavailable)
+		p.config.Owner.Observe(r.Context(), token, request, http.StatusServiceUnavailable)
 		writeJSON(w, http.StatusServiceUnavailable, metav1.Status{
 			TypeMeta: metav1.TypeMeta{Kind: "Status", APIVersion: "v1"}, Status: metav1.StatusFailure,
 			Code: http.StatusServiceUnavailable, Reason: metav1.StatusReasonServiceUnavailable, Message: cause.Error(),
@@ -75,7 +75,7 @@ func (p *Plane) forward(w http.ResponseWriter, r *http.Request) {
 			}
 		},
 		ModifyResponse: func(reply *http.Response) error {
-			p.config.Owner.Observe(token, request, reply.StatusCode)
+			p.config.Owner.Observe(r.Context(), token, request, reply.StatusCode)
 			if strings.TrimSuffix(request.Resource, "/") == "/version" && reply.StatusCode == http.StatusOK {
 				return p.replaceVersion(reply)
 			}

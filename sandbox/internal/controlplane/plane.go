@@ -30,7 +30,7 @@ type Owner interface {
 	// Authorize is asked about requests that RBAC did not allow.
 	Authorize(review authorizationv1.SubjectAccessReviewSpec) bool
 	// Observe sees every request to the endpoint before its client has the reply.
-	Observe(token string, request Request, status int)
+	Observe(ctx context.Context, token string, request Request, status int)
 	// Away makes the endpoint unavailable to all but the administrator.
 	Away() bool
 	// RunControllers runs the owner's own controllers, from the moment Kubernetes' are started until ctx ends.

@@ -113,12 +113,12 @@ func (c *cluster) Authorize(review authorizationv1.SubjectAccessReviewSpec) (all
 }
 
 // Observe implements controlplane.Owner.
-func (c *cluster) Observe(bearer string, request controlplane.Request, status int) {
+func (c *cluster) Observe(ctx context.Context, bearer string, request controlplane.Request, status int) {
 	if request.Write && request.Resource == "configmaps" {
 		c.watcher.Wake() // It may have been aws-auth.
 	}
 	if _, caller, err := c.holderOf(bearer); err == nil && !caller.Observer {
-		c.world.Record(caller.Account, world.Call{
+		c.world.KubernetesAnswered(ctx, caller.Account, world.Call{
 			Service: "kubernetes", Action: request.Verb + " " + request.Resource, Write: request.Write, AccessKey: caller.AccessKey, Status: status,
 		})
 	}

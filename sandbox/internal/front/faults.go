@@ -2,6 +2,7 @@ package front
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -60,6 +61,8 @@ func (f *Fault) validate() error {
 		return errors.New("a fault of kind error needs a code")
 	case f.Kind == lagReads && f.Lag <= 0:
 		return errors.New("a fault of kind lag needs lag_ns")
+	case f.Service == "kubernetes" && f.Kind != holdReply && f.Kind != loseReply:
+		return errors.New("a fault of service kubernetes can only hold or lose a reply")
 	case f.Rate < 0 || f.Rate > 1:
 		return errors.New("a fault's rate lies between 0 and 1")
 	case f.Status != 0 && (f.Status < 400 || f.Status > 599):
@@ -123,6 +126,35 @@ func (fs *faults) apply(e *exchange) (*reply, Fault) {
 		return fs.history.answer(e, lag), struck
 	}
 	return e.answer(), struck
+}
+
+// withhold keeps back, or drops, the reply to a request that has been answered.
+func (f *Front) withhold(ctx context.Context, account string, fault Fault) {
+	switch fault.Kind {
+	case holdReply:
+		select {
+		case <-fault.cleared:
+		case <-ctx.Done():
+		case <-f.world.Context(account).Done():
+		}
+	case loseReply:
+		panic(http.ErrAbortHandler) // net/http's way to close the connection with nothing sent
+	}
+}
+
+// kubernetesAnswered heeds only the faults that name its service.
+func (f *Front) kubernetesAnswered(ctx context.Context, account string, call world.Call) {
+	var struck Fault
+	fs := f.faultsOf(account)
+	fs.mu.Lock()
+	for _, fault := range fs.active {
+		if struck.Kind == "" && fault.Service == call.Service && fault.matches(call) && fault.strikes() {
+			struck = *fault
+		}
+	}
+	fs.mu.Unlock()
+	f.world.Record(account, call)
+	f.withhold(ctx, account, struck)
 }
 
 func (f *Front) controlFaults() {

@@ -34,6 +34,7 @@ type Front struct {
 func New(w *world.World, backend *moto.Server, services ...world.Service) *Front {
 	f := &Front{world: w, backend: backend, services: map[string]world.Service{}, controls: http.NewServeMux()}
 	f.faults.New = func(world.Scope) *faults { return newFaults() }
+	w.KubernetesAnswered = f.kubernetesAnswered
 	f.controlAccounts()
 	f.controlFaults()
 	for _, service := range services {
@@ -109,16 +110,7 @@ func (f *Front) serve(w http.ResponseWriter, e *exchange, region string) {
 		f.world.Record(caller.Account, e.Call)
 	}
 
-	if fault.Kind == holdReply {
-		select {
-		case <-fault.cleared:
-		case <-e.request.Context().Done():
-		case <-f.world.Context(caller.Account).Done():
-		}
-	}
-	if fault.Kind == loseReply {
-		panic(http.ErrAbortHandler) // net/http's way to close the connection with nothing sent
-	}
+	f.withhold(e.request.Context(), caller.Account, fault)
 	maps.Copy(w.Header(), answer.Header())
 	w.Header().Set("X-Amzn-Requestid", world.UUID())
 	w.WriteHeader(answer.Code)

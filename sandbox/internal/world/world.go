@@ -2,6 +2,7 @@
 package world
 
 import (
+	"context"
 	"net/http"
 	"sync"
 	"time"
@@ -16,6 +17,9 @@ type World struct {
 	ToolsDir string  // holds moto_server, etcd and the Kubernetes programs
 	Endpoint string  // the front's URL
 	Scale    float64 // real durations are divided by this; 0 makes each shorter than a second
+
+	// KubernetesAnswered logs an apiserver's call, and holds or loses its reply if a fault says so. The front sets it.
+	KubernetesAnswered func(ctx context.Context, account string, c Call)
 
 	mu       sync.Mutex
 	accounts map[string]*account
