@@ -9,11 +9,12 @@ from __future__ import annotations
 import json
 import os
 import platform
+import signal
 import subprocess
 import tempfile
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 from ansible.errors import AnsibleActionFail
@@ -27,9 +28,41 @@ _loader = SourceFileLoader("windlass_binaries", str(ROOT / "plugins" / "plugin_u
 binaries = ModuleType(_loader.name)
 _loader.exec_module(binaries)
 
+# Ansible imports this file before it forks a worker. The worker's own stderr is /dev/null, and after Ctrl-C nobody
+# reads what it hands to Display, so this is the one way left to tell the operator something.
+OPERATOR = os.dup(2)
+
 
 def local_binary() -> Path:
     return Path(binaries.find(ROOT, platform.system(), platform.machine()))
+
+
+class Interruption:
+    """Passes Ctrl-C or SIGTERM on to the module, and puts off the worker's own end until the module has had its say."""
+
+    def __init__(self) -> None:
+        self.process: subprocess.Popen[bytes] | None = None
+        self.received: int | None = None
+
+    def __enter__(self) -> Interruption:
+        self._usual = {number: signal.signal(number, self._pass_on) for number in (signal.SIGINT, signal.SIGTERM)}
+        return self
+
+    def watch(self, process: subprocess.Popen[bytes]) -> None:
+        self.process = process
+        if self.received:
+            process.send_signal(self.received)
+
+    def _pass_on(self, number: int, _frame: FrameType | None) -> None:
+        self.received = self.received or number
+        if self.process:
+            self.process.send_signal(number)
+
+    def __exit__(self, *_exception: object) -> None:
+        for number, handler in self._usual.items():
+            signal.signal(number, handler)
+        if self.received:
+            signal.raise_signal(self.received)
 
 
 class ActionModule(ActionBase):
@@ -74,28 +107,34 @@ class ActionModule(ActionBase):
         task_environment: dict[str, Any] = {}
         self._compute_environment_string(task_environment)
         environment = {**os.environ, **{name: str(value) for name, value in task_environment.items()}}
+        host = task_vars.get("inventory_hostname", "localhost")
 
         # Files, not pipes, so that only stderr has to be read while the binary runs. Neither file has a name.
-        with tempfile.TemporaryFile() as request, tempfile.TemporaryFile() as reply:
+        with tempfile.TemporaryFile() as request, tempfile.TemporaryFile() as reply, Interruption() as interruption:
             request.write(json.dumps(arguments, default=str).encode())
             request.seek(0)
             with subprocess.Popen(
                 [str(local_binary()), module, "-"], stdin=request, stdout=reply, stderr=subprocess.PIPE, env=environment
             ) as process:
                 try:
-                    progress = self._relay(process, task_vars.get("inventory_hostname", "localhost"))
+                    interruption.watch(process)
+                    progress = self._relay(process, host, interruption)
                     process.wait()
                 finally:
                     process.terminate()  # after a task's timeout it would run on as an orphan
             reply.seek(0)
             output = reply.read().decode(errors="replace")
-        return self._as_result({"rc": process.returncode, "stdout": output, "stderr": progress})
+            result = self._as_result({"rc": process.returncode, "stdout": output, "stderr": progress})
+            if interruption.received and not self._task.no_log:
+                last_words = "".join(f"  [{host}] {line}\n" for line in result.get("msg", "").splitlines())
+                os.write(OPERATOR, last_words.encode())
+        return result
 
-    def _relay(self, process: subprocess.Popen[bytes], host: str) -> str:
+    def _relay(self, process: subprocess.Popen[bytes], host: str, interruption: Interruption) -> str:
         lines = []
         for raw_line in process.stderr or ():
             lines.append(raw_line.decode(errors="replace").rstrip())
-            if not self._task.no_log:
+            if not self._task.no_log and not interruption.received:
                 Display().display(f"  [{host}] {lines[-1]}", color="dark gray")
         return "\n".join(lines)
 

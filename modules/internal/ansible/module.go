@@ -38,12 +38,12 @@ func (m Module) Execute(ctx context.Context, argumentsPath string, stdout, progr
 	run := converge.NewRun(request.checkMode, progress)
 	var values Values
 	if err == nil {
-		err = converge.Guard(func() (err error) {
+		values, err = converge.Interruptible(ctx, run, func() (Values, error) {
 			task := m.New()
-			if err = decode(place{conceal: run.Conceal}, request.arguments, task); err == nil {
-				values, err = task.Run(ctx, run)
+			if err := decode(place{conceal: run.Conceal}, request.arguments, task); err != nil {
+				return nil, err
 			}
-			return err
+			return task.Run(ctx, run)
 		})
 	}
 	output, encodingErr := encode(result(run, request.diff, values, err), run.Mask)

@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -21,6 +22,8 @@ func (e *CallError) Error() string {
 	switch {
 	case Code(e.cause) != "":
 		return fmt.Sprintf("%s: %s (%s)", e.Action, Message(e.cause), Code(e.cause))
+	case errors.Is(e.cause, context.Canceled):
+		return e.Action + ": no reply yet"
 	case errors.As(e.cause, &dial):
 		return fmt.Sprintf("%s: cannot reach AWS: %s", e.Action, dial)
 	}

@@ -53,9 +53,8 @@ func (r *Run) ApplyTogether(ctx context.Context, plans ...Plan) error {
 func (r *Run) take(ctx context.Context, step Step) error {
 	if step.Do != nil {
 		if !r.checkMode {
-			r.Progress("%s", step)
-			if err := step.Do(ctx); err != nil {
-				return fmt.Errorf("cannot %s: %w", step, err)
+			if err := r.do(ctx, step); err != nil {
+				return err
 			}
 		}
 		r.mu.Lock()
@@ -66,6 +65,22 @@ func (r *Run) take(ctx context.Context, step Step) error {
 		return nil
 	}
 	return step.Wait(ctx)
+}
+
+func (r *Run) do(ctx context.Context, step Step) error {
+	if ctx.Err() != nil {
+		return fmt.Errorf("did not %s: %w", step, context.Cause(ctx))
+	}
+	r.Progress("%s", step)
+	defer r.begin(ctx, stoppedStep(step))()
+	switch err := step.Do(ctx); {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return fmt.Errorf("%s: %w", stoppedStep(step), err)
+	default:
+		return fmt.Errorf("cannot %s: %w", step, err)
+	}
 }
 
 // Refuse explains a change that cannot be made to a live resource.

@@ -24,6 +24,7 @@ type Run struct {
 	changes  []Step
 	warnings []string
 	secrets  []string
+	underway []error
 	wrote    bool
 }
 

@@ -22,13 +22,18 @@ type Poll func(context.Context) (state string, done bool, err error)
 
 // Wait polls until the thing is done. what completes "waiting for ...": "cluster shop to be ACTIVE".
 func (r *Run) Wait(ctx context.Context, what string, timeout time.Duration, poll Poll) error {
+	defer r.begin(ctx, stoppedWait(what, ""))()
+	return r.repeat(ctx, what, timeout, poll, func(state string) string { return stoppedWait(what, state) })
+}
+
+func (r *Run) repeat(ctx context.Context, what string, timeout time.Duration, poll Poll, stopped func(state string) string) error {
 	start := time.Now()
 	var lastState string
 	var lastShown time.Time
 	for {
 		state, done, err := poll(ctx)
 		if ctx.Err() != nil {
-			return interrupted(ctx, what, lastState)
+			return fmt.Errorf("%s: %w", stopped(lastState), context.Cause(ctx))
 		}
 		if err != nil || done {
 			return err
@@ -43,7 +48,7 @@ func (r *Run) Wait(ctx context.Context, what string, timeout time.Duration, poll
 		}
 		select {
 		case <-ctx.Done():
-			return interrupted(ctx, what, state)
+			return fmt.Errorf("%s: %w", stopped(state), context.Cause(ctx))
 		case <-time.After(min(interval(waited), timeout-waited)):
 		}
 	}
@@ -54,23 +59,16 @@ func interval(waited time.Duration) time.Duration {
 	return min(max(waited/25, shortestInterval), longestInterval)
 }
 
-func interrupted(ctx context.Context, what, state string) error {
-	if state != "" {
-		what += " (last seen: " + state + ")"
-	}
-	return fmt.Errorf("stopped waiting for %s; that is still in progress, and the next run resumes it: %w", what, context.Cause(ctx))
-}
-
 // Retry repeats call for as long as it fails in a way that passes by itself, such as a new role that has not
 // propagated. At the deadline it returns the last failure.
 func (r *Run) Retry(ctx context.Context, what string, timeout time.Duration, passes func(error) bool, call func(context.Context) error) error {
 	var last error
-	err := r.Wait(ctx, what, timeout, func(ctx context.Context) (string, bool, error) {
+	err := r.repeat(ctx, what, timeout, func(ctx context.Context) (string, bool, error) {
 		if last = call(ctx); last != nil && passes(last) {
 			return "not yet", false, nil
 		}
 		return "", true, last
-	})
+	}, func(string) string { return "stopped waiting for " + what })
 	if errors.Is(err, ErrTimeout) && !errors.Is(last, ErrTimeout) {
 		return fmt.Errorf("gave up after %s waiting for %s: %w", timeout, what, last)
 	}
