@@ -11,7 +11,7 @@ GENERATED := library meta plugins roles/eks/meta
 # Tests mostly wait, so more of them run at once than there are cores.
 GO_TEST := bin/sandbox run -- go test -count=1 -parallel=6
 
-.PHONY: build generate tools peer sandbox demo test test-full test-live lint dist
+.PHONY: build generate tools peer sandbox demo test test-full test-live fuzz lint dist
 
 build:
 	go build -ldflags='-s -w' -o $(BINARY) ./modules
@@ -65,6 +65,9 @@ test-live:
 
 dist:
 	packaging/dist.sh $(PLATFORMS)
+
+fuzz:
+	sh tests/fuzz.sh
 
 lint: build $(TOOLS)
 	go vet -tags=full,live ./...
