@@ -17,6 +17,9 @@ type Call struct {
 // String spells the call as an IAM action.
 func (c Call) String() string { return c.Service + ":" + c.Action }
 
+// Accepted tells whether the call was carried out, whatever became of its reply.
+func (c Call) Accepted() bool { return c.Status < http.StatusMultipleChoices }
+
 // Calls returns the account's call log, in order.
 func (a *Account) Calls() []Call {
 	a.t.Helper()

@@ -1,13 +1,13 @@
 package harness
 
 import (
-	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -50,8 +50,35 @@ func WriteFile(t testing.TB, path, content string) string {
 // A Play is a run of ansible-playbook. Its Cmd can be altered until it is started.
 type Play struct {
 	*exec.Cmd
-	t      testing.TB
-	output bytes.Buffer
+	t       testing.TB
+	account *Account
+	output  transcript
+	earlier int // calls in the account's log at the start
+}
+
+// A transcript can be read while it is being written.
+type transcript struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (t *transcript) Write(data []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.text.Write(data)
+}
+
+// Printed is the play's output so far.
+func (p *Play) Printed() string {
+	p.output.mu.Lock()
+	defer p.output.mu.Unlock()
+	return p.output.text.String()
+}
+
+// Start starts the play without waiting for it.
+func (p *Play) Start() error {
+	p.earlier = len(p.account.Calls())
+	return p.Cmd.Start()
 }
 
 // A Recap is how a play ended.
@@ -63,14 +90,15 @@ type Recap struct {
 
 // NewPlay prepares ansible-playbook with these arguments, in the checkout's root.
 func (a *Account) NewPlay(args ...string) *Play {
-	play := &Play{Cmd: exec.CommandContext(a.t.Context(), "ansible-playbook", args...), t: a.t}
+	play := &Play{Cmd: exec.CommandContext(a.t.Context(), "ansible-playbook", args...), t: a.t, account: a}
 	play.Dir, play.Stdout, play.Stderr = Root(), &play.output, &play.output
 	play.Env = append(a.Env(), "ANSIBLE_NOCOLOR=1", "ANSIBLE_HOME="+filepath.Join(a.scratch, "ansible"))
 	play.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // no terminal to prompt at
 	return play
 }
 
-// Recap runs the play, unless it has been started, and waits for its end.
+// Recap runs the play, unless it has been started, and waits for its end. Every play must keep secrets out of its
+// output, and one of our playbooks that succeeds must have kept to its IAM policy.
 func (p *Play) Recap() Recap {
 	p.t.Helper()
 	if p.Process == nil {
@@ -79,9 +107,15 @@ func (p *Play) Recap() Recap {
 		}
 	}
 	recap := Recap{Failed: p.Wait() != nil}
-	recap.Output = p.output.String()
+	recap.Output = p.Printed()
 	for _, match := range regexp.MustCompile(`ok=\d+ +changed=(\d+)`).FindAllStringSubmatch(recap.Output, -1) {
 		recap.Changed += Must(strconv.Atoi(match[1]))
+	}
+	p.checkSecrets(recap.Output)
+	if playbook := p.playbook(); playbook != "" && !recap.Failed && strings.Contains(recap.Output, " ok=") {
+		if err := CheckPolicy(playbook, p.account.Calls()[p.earlier:]); err != nil {
+			p.t.Error(err)
+		}
 	}
 	return recap
 }

@@ -1,0 +1,105 @@
+package harness
+
+import (
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// A Process is one line of ps.
+type Process struct {
+	ID, Parent int
+	Name       string
+}
+
+// Processes lists those of the machine that have not ended.
+func Processes() (living []Process) {
+	for line := range strings.Lines(string(Must(exec.Command("ps", "-A", "-o", "pid=,ppid=,stat=,comm=").Output()))) {
+		if fields := strings.Fields(line); len(fields) > 3 && !strings.HasPrefix(fields[2], "Z") {
+			living = append(living, Process{Must(strconv.Atoi(fields[0])), Must(strconv.Atoi(fields[1])), filepath.Base(fields[3])})
+		}
+	}
+	return living
+}
+
+// Family is ansible-playbook and all that it has started, parents first. A process group will not do, since each of
+// Ansible's workers starts a session of its own.
+func (p *Play) Family() []Process {
+	all := Processes()
+	family := slices.DeleteFunc(slices.Clone(all), func(process Process) bool { return process.ID != p.Process.Pid })
+	for i := 0; i < len(family); i++ {
+		for _, process := range all {
+			if process.Parent == family[i].ID {
+				family = append(family, process)
+			}
+		}
+	}
+	return family
+}
+
+// Kill ends the play and its module with SIGKILL, as a power cut would.
+func (p *Play) Kill() Recap {
+	p.t.Helper()
+	for _, process := range p.Family() {
+		_ = syscall.Kill(process.ID, syscall.SIGKILL) // it may have ended by itself
+	}
+	return p.Recap()
+}
+
+// StartUntil starts the play, and returns the calls of those kinds as soon as it has sent one. If the play ends
+// first, there are none.
+func (a *Account) StartUntil(play *Play, kinds ...Call) (sent []Call) {
+	a.t.Helper()
+	earlier := len(a.Calls())
+	if err := play.Start(); err != nil {
+		a.t.Fatal(err)
+	}
+	Eventually(a.t, "the play to send one of the calls, or to end", func() bool {
+		sent = slices.DeleteFunc(a.Calls()[earlier:], func(call Call) bool { return !slices.ContainsFunc(kinds, call.SameKind) })
+		return len(sent) > 0 || len(play.Family()) == 0
+	})
+	return sent
+}
+
+// AwaitLine waits until a play that has been started prints a phrase.
+func (p *Play) AwaitLine(phrase string) {
+	p.t.Helper()
+	printed := func() bool { return strings.Contains(p.Printed(), phrase) }
+	Eventually(p.t, "the play to print: "+phrase, func() bool { return printed() || len(p.Family()) == 0 })
+	if !printed() {
+		p.t.Fatalf("the play ended without printing %q:\n%s", phrase, p.Recap().Output)
+	}
+}
+
+// SameKind tells whether two calls are of one action.
+func (c Call) SameKind(other Call) bool { return c.String() == other.String() }
+
+// KillAfter runs the play until a write of one of those kinds has taken effect, and kills it before it hears so. It
+// returns the writes whose replies were never heard: several if they were sent side by side, and none if the play
+// ended without one. A play that is killed after a refusal, which is held too, is started again.
+func (a *Account) KillAfter(newPlay func(flags ...string) *Play, kinds ...Call) (unheard []Call) {
+	a.t.Helper()
+	const attempts = 10
+	for range attempts {
+		for _, kind := range kinds {
+			a.Inject(Fault{Kind: HoldReply, Service: kind.Service, Action: kind.Action, WritesOnly: true})
+		}
+		play := newPlay()
+		sent := a.StartUntil(play, kinds...)
+		if len(sent) == 0 {
+			a.ClearFaults()
+			play.Succeed()
+			return nil
+		}
+		play.Kill()
+		a.ClearFaults()
+		if unheard = slices.DeleteFunc(sent, func(call Call) bool { return !call.Accepted() }); len(unheard) > 0 {
+			return unheard
+		}
+	}
+	a.t.Fatalf("%d runs in a row were refused their first write among %v", attempts, kinds)
+	return nil
+}

@@ -1,0 +1,12 @@
+//go:build full
+
+package playbooks_test
+
+import "math"
+
+func init() {
+	ordeals = []ordeal{
+		{example: "mixed", storm: true, kills: math.MaxInt, abandons: math.MaxInt, denials: math.MaxInt},
+		{example: "self-managed", storm: true, kills: math.MaxInt, abandons: math.MaxInt, denials: math.MaxInt},
+	}
+}

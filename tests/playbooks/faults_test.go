@@ -1,0 +1,169 @@
+package playbooks_test
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+
+	. "github.com/windlass-eks/windlass/tests/harness"
+)
+
+// An ordeal says how much of each kind of fault an example is put through.
+type ordeal struct {
+	example  string
+	storm    bool
+	kills    int // kinds of write, in a build and again in a destroy, after which the run is killed
+	abandons int // kinds of write after which a build is killed and destroyed
+	denials  int // kinds of read that a build, and again a destroy, is denied
+}
+
+// ordeals are a sample; `make test-full` replaces them with everything.
+var ordeals = []ordeal{{example: "mixed", storm: true, kills: 2, abandons: 1, denials: 1}}
+
+// A site is an account in which one example is built and destroyed.
+type site struct {
+	*Account
+	t                *testing.T
+	example, cluster string
+	empty            []string
+}
+
+func newSite(t *testing.T, example string) site {
+	cluster, variables := ExampleVariables(example)
+	a := NewAccount(t, InRegion(variables["eks_region"].(string)))
+	return site{a, t, example, cluster, a.Listing()}
+}
+
+func (s site) build(flags ...string) *Play { return s.Playbook("build_eks", Example(s.example), flags...) }
+
+func (s site) destroy(flags ...string) *Play {
+	return s.Playbook("destroy_eks", Example(s.example), append(flags, "-e", "eks_confirm="+s.cluster)...)
+}
+
+func (s site) shape() shape { return shapeOf(s.t, s.Account, s.cluster) }
+
+func (s site) expectEmpty() {
+	s.t.Helper()
+	Equal(s.t, s.empty, s.Listing())
+	if kubeconfig, err := clientcmd.LoadFromFile(s.Getenv("KUBECONFIG")); err == nil {
+		Equal(s.t, 0, len(kubeconfig.Contexts))
+	}
+}
+
+// A calmRun is what an example does when nothing goes wrong.
+type calmRun struct {
+	built                      shape
+	buildWrites, destroyWrites []Call // one of each kind, sorted
+}
+
+// runCalmly has Ansible print all that it can, since every play's output is searched for secrets.
+func runCalmly(t *testing.T, example string) (calm calmRun) {
+	s := newSite(t, example)
+	calm.buildWrites = kindsOf(s.WritesDuring(func() { s.build("-vvvv", "--diff").Succeed() }))
+	Equal(t, map[string]int{"linux": 2, "windows": 2}, usableNodes(s.Account, s.cluster))
+	calm.built = s.shape()
+	calm.destroyWrites = kindsOf(s.WritesDuring(func() { s.destroy("-vvvv", "--diff").Succeed() }))
+	s.expectEmpty()
+	return calm
+}
+
+func kindsOf(writes []Call) []Call {
+	writes = slices.DeleteFunc(writes, func(call Call) bool { return !call.Accepted() })
+	slices.SortFunc(writes, func(a, b Call) int { return strings.Compare(a.String(), b.String()) })
+	return slices.CompactFunc(writes, Call.SameKind)
+}
+
+func sample(kinds []Call, count int, seed uint64) []Call {
+	kinds = slices.Clone(kinds)
+	rand.New(rand.NewPCG(seed, 0)).Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
+	return kinds[:min(count, len(kinds))]
+}
+
+func TestFaultsDoNotChangeWhereAnExampleEnds(t *testing.T) {
+	t.Parallel()
+	for _, o := range ordeals {
+		t.Run(o.example, func(t *testing.T) {
+			t.Parallel()
+			calm := runCalmly(t, o.example)
+			try := func(name string, trial func(site)) {
+				t.Run(name, func(t *testing.T) {
+					t.Parallel()
+					s := newSite(t, o.example)
+					trial(s)
+					s.expectEmpty()
+				})
+			}
+			if o.storm {
+				try("in a storm", func(s site) { s.weatherStorm(calm) })
+			}
+			try("killed again and again", func(s site) {
+				s.killAfterEach(s.build, sample(calm.buildWrites, o.kills, 1))
+				Equal(s.t, calm.built, s.shape())
+				s.PlayUnchanged("build_eks", Example(o.example))
+				s.killAfterEach(s.destroy, sample(calm.destroyWrites, o.kills, 2))
+			})
+			try("turned away", func(s site) {
+				s.expireMidway()
+				s.buildWhileTheAPIServerIsAway()
+				Equal(s.t, calm.built, s.shape())
+				s.denyEach(s.build, o.denials)
+				s.denyEach(s.destroy, o.denials)
+				s.destroy().Succeed()
+			})
+			abandoned := sample(calm.buildWrites, o.abandons, 3)
+			t.Logf("destroying %d partial builds, of %d", len(abandoned), len(calm.buildWrites))
+			for _, kind := range abandoned {
+				try("destroyed after "+kind.String(), func(s site) {
+					if s.KillAfter(s.build, kind) == nil {
+						s.t.Fatalf("the build never sent %s", kind)
+					}
+					s.destroy().Succeed()
+				})
+			}
+		})
+	}
+}
+
+// killAfterEach kills a playbook after its first write of each kind, and at last lets it finish.
+func (s site) killAfterEach(play func(flags ...string) *Play, kinds []Call) {
+	s.t.Helper()
+	s.t.Logf("killing after %d kinds of write: %v", len(kinds), kinds)
+	for len(kinds) > 0 {
+		unheard := s.KillAfter(play, kinds...)
+		if unheard == nil {
+			s.t.Errorf("the runs that were killed never sent %v, as a calm one does", kinds)
+			return
+		}
+		kinds = slices.DeleteFunc(kinds, func(kind Call) bool { return slices.ContainsFunc(unheard, kind.SameKind) })
+	}
+	play().Succeed()
+}
+
+// raiseStorm throttles 20% of AWS calls, fails 5%, and lags reads. Chance alone would lose the reply to very few
+// writes, so the first of each kind is lost as well.
+func (s site) raiseStorm(writes []Call) {
+	s.Inject(Fault{Kind: LagReads, Lag: 2 * time.Second})
+	s.Inject(Fault{Kind: Throttle, Rate: 0.2, Seed: 1})
+	s.Inject(Fault{Kind: ServerError, Rate: 0.025 / 0.8, Seed: 2}) // each rate is a share of what the earlier ones let through
+	for _, kind := range writes {
+		s.Inject(Fault{Kind: LoseReply, Service: kind.Service, Action: kind.Action, WritesOnly: true, Count: 1})
+	}
+	s.Inject(Fault{Kind: LoseReply, Rate: 0.025 / 0.775, Seed: 3})
+}
+
+func (s site) weatherStorm(calm calmRun) {
+	s.raiseStorm(slices.Concat(calm.buildWrites, calm.destroyWrites))
+	s.build().Succeed()
+	Equal(s.t, calm.built, s.shape())
+	s.destroy().Succeed()
+
+	calls := s.Calls()
+	refused := len(slices.DeleteFunc(slices.Clone(calls), Call.Accepted))
+	if s.t.Logf("%d of %d calls were refused", refused, len(calls)); refused < len(calls)/10 {
+		s.t.Error("that was no storm")
+	}
+}

@@ -1,0 +1,51 @@
+package playbooks_test
+
+import (
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	. "github.com/windlass-eks/windlass/tests/harness"
+)
+
+// pressCtrlC signals the foreground process group as a terminal does, and returns all that the play printed.
+func pressCtrlC(t *testing.T, play *Play) string {
+	t.Helper()
+	family := play.Family()
+	if !slices.ContainsFunc(family, func(process Process) bool { return strings.HasPrefix(process.Name, "windlass") }) {
+		t.Fatalf("no module is running among %v:\n%s", family, play.Kill().Output)
+	}
+	Equal(t, nil, syscall.Kill(-play.Process.Pid, syscall.SIGINT))
+	recap := play.Recap()
+	Equal(t, true, recap.Failed)
+	for _, process := range Processes() {
+		if slices.ContainsFunc(family, func(member Process) bool { return member.ID == process.ID }) {
+			t.Errorf("%v has outlived the play", process)
+		}
+	}
+	return recap.Output
+}
+
+func TestCtrlCEndsTheModuleAndSaysWhatGoesOn(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "self-managed")
+
+	s.Inject(Fault{Kind: Throttle, Action: "CreateRole"})
+	play := s.build()
+	s.StartUntil(play, Call{Service: "iam", Action: "CreateRole"})
+	Mentions(t, pressCtrlC(t, play), "[tokyo] Interrupted", "stopped while trying to create role tokyo-")
+	s.ClearFaults()
+
+	s.Hold(ClusterCreation)
+	s.Inject(Fault{Kind: HoldReply, Action: "CreateCluster"})
+	play = s.build()
+	s.StartUntil(play, Call{Service: "eks", Action: "CreateCluster"})
+	Mentions(t, pressCtrlC(t, play), "Nothing is undone", "stopped while trying to create cluster tokyo; that may still be in progress")
+	s.ClearFaults()
+
+	play = s.build()
+	Equal(t, nil, play.Start())
+	play.AwaitLine("waiting for cluster tokyo to be ACTIVE")
+	Mentions(t, pressCtrlC(t, play), "[tokyo] stopped waiting for cluster tokyo to be ACTIVE (last seen: CREATING); that is still in progress")
+}
