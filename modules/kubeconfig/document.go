@@ -67,8 +67,13 @@ func (d *document) bytes() ([]byte, error) {
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
 	encoder.CompactSeqIndent() // as kubectl writes it
-	err := encoder.Encode(&d.tree)
-	return out.Bytes(), err
+	if err := encoder.Encode(&d.tree); err != nil {
+		return nil, err
+	}
+	if err := yaml.Unmarshal(out.Bytes(), new(any)); err != nil { // an edit took away an anchor that is cited elsewhere
+		return nil, fmt.Errorf("the edit would make it unreadable: %w", err)
+	}
+	return out.Bytes(), nil
 }
 
 func (d *document) items(section string) []*yaml.Node {

@@ -9,7 +9,7 @@ import (
 
 // Whatever kubectl could read before the merge, it can read afterwards, with our entry and everyone else's.
 func FuzzMerge(f *testing.F) {
-	for _, seed := range []string{foreign, "", "# empty\n", "clusters: null\nusers: []\n", `{"contexts": []}`, "users: &none []\nclusters: *none\n"} {
+	for _, seed := range []string{foreign, "", "# empty\n", "clusters: null\nusers: []\n", `{"contexts": []}`, "users: &none\nother: *none\n"} {
 		f.Add([]byte(seed))
 	}
 	ours := entry{cluster: "arn:shop", server: "https://shop.invalid", authority: "Y2E=", context: "shop", command: "windlass"}
