@@ -132,11 +132,24 @@ func (c *Client) Do(ctx context.Context, request Request, reply any) error {
 		}
 		return transient(err)
 	}
-	err := c.run.Retry(ctx, "the Kubernetes API", c.Patience, passes, func(ctx context.Context) error { return c.send(ctx, request, reply) })
+	err := c.run.Retry(ctx, "the Kubernetes API", c.Patience, passes, func(ctx context.Context) error {
+		err := c.send(ctx, request, reply)
+		if c.Patience > 0 && hung(err) { // it has used up all our patience, though the next replica may answer at once
+			return c.send(ctx, request, reply)
+		}
+		return err
+	})
 	if err != nil {
 		return c.explain(ctx, err)
 	}
 	return nil
+}
+
+// hung tells whether a request was sent, and timed out.
+func hung(err error) bool {
+	timeout, isNetwork := errors.AsType[net.Error](err)
+	dial, isOperation := errors.AsType[*net.OpError](err)
+	return isNetwork && timeout.Timeout() && (!isOperation || dial.Op != "dial")
 }
 
 func transient(err error) bool {
