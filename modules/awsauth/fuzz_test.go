@@ -18,12 +18,13 @@ func FuzzMappingARoleLeavesTheOtherRows(f *testing.F) {
 	} {
 		f.Add(seed)
 	}
-	others := func(text string) (rows []map[string]any, err error) {
+	type mapping struct {
+		RoleARN, Username string
+		Groups            []string
+	}
+	others := func(text string) (rows []mapping, err error) {
 		err = yaml.Unmarshal([]byte(text), &rows)
-		return slices.DeleteFunc(append([]map[string]any{}, rows...), func(row map[string]any) bool {
-			encoded, _ := yaml.Marshal(row)
-			return strings.Contains(strings.ToLower(string(encoded)), "/fuzzed")
-		}), err
+		return slices.DeleteFunc(append([]mapping{}, rows...), func(row mapping) bool { return strings.HasSuffix(strings.ToLower(row.RoleARN), "/fuzzed") }), err
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		m, err := parseAuthMap(map[string]string{mapRoles: text})

@@ -42,7 +42,9 @@ func (p *Play) playbook() string {
 }
 
 // PolicyPath is where a playbook's IAM policy is published.
-func PolicyPath(playbook string) string { return filepath.Join(Root(), "docs", "policies", playbook+".json") }
+func PolicyPath(playbook string) string {
+	return filepath.Join(Root(), "docs", "policies", playbook+".json")
+}
 
 // A Policy is an IAM policy document. Ours spell out each action, and only allow.
 type Policy struct {

@@ -14,7 +14,9 @@ var plannedStep = regexp.MustCompile(`(?m)^\+\+\+ after: .*`)
 // needed the answer: a plan that differs means that it took the denial for an empty listing.
 func (s site) denyEach(play func(flags ...string) *Play, count int) {
 	s.t.Helper()
-	planOf := func(recap Recap) []string { return slices.Sorted(slices.Values(plannedStep.FindAllString(recap.Output, -1))) }
+	planOf := func(recap Recap) []string {
+		return slices.Sorted(slices.Values(plannedStep.FindAllString(recap.Output, -1)))
+	}
 	var plan []string
 	calls := s.CallsDuring(func() { plan = planOf(play("--check", "--diff").Succeed()) })
 	reads := sample(kindsOf(slices.DeleteFunc(calls, func(call Call) bool { return call.Service == "kubernetes" || call.Service == "sts" })), count, 4)

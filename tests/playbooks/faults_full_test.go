@@ -6,7 +6,7 @@ import "math"
 
 func init() {
 	ordeals = []ordeal{
-		{example: "mixed", storm: true, kills: math.MaxInt, abandons: math.MaxInt, denials: math.MaxInt},
-		{example: "self-managed", storm: true, kills: math.MaxInt, abandons: math.MaxInt, denials: math.MaxInt},
+		{example: "mixed", kills: math.MaxInt, abandons: math.MaxInt, denials: math.MaxInt},
+		{example: "self-managed", kills: math.MaxInt, abandons: math.MaxInt, denials: math.MaxInt},
 	}
 }

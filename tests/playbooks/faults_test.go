@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -15,14 +14,16 @@ import (
 // An ordeal says how much of each kind of fault an example is put through.
 type ordeal struct {
 	example  string
-	storm    bool
 	kills    int // kinds of write, in a build and again in a destroy, after which the run is killed
 	abandons int // kinds of write after which a build is killed and destroyed
 	denials  int // kinds of read that a build, and again a destroy, is denied
 }
 
 // ordeals are a sample; `make test-full` replaces them with everything.
-var ordeals = []ordeal{{example: "mixed", storm: true, kills: 2, abandons: 1, denials: 1}}
+var ordeals = []ordeal{{example: "mixed", kills: 2, abandons: 1, denials: 1}}
+
+// verbose has Ansible print all that it can, for the harness to search for secrets.
+var verbose = []string{"-vvvv", "--diff"}
 
 // A site is an account in which one example is built and destroyed.
 type site struct {
@@ -38,7 +39,9 @@ func newSite(t *testing.T, example string) site {
 	return site{a, t, example, cluster, a.Listing()}
 }
 
-func (s site) build(flags ...string) *Play { return s.Playbook("build_eks", Example(s.example), flags...) }
+func (s site) build(flags ...string) *Play {
+	return s.Playbook("build_eks", Example(s.example), flags...)
+}
 
 func (s site) destroy(flags ...string) *Play {
 	return s.Playbook("destroy_eks", Example(s.example), append(flags, "-e", "eks_confirm="+s.cluster)...)
@@ -60,13 +63,12 @@ type calmRun struct {
 	buildWrites, destroyWrites []Call // one of each kind, sorted
 }
 
-// runCalmly has Ansible print all that it can, since every play's output is searched for secrets.
 func runCalmly(t *testing.T, example string) (calm calmRun) {
 	s := newSite(t, example)
-	calm.buildWrites = kindsOf(s.WritesDuring(func() { s.build("-vvvv", "--diff").Succeed() }))
+	calm.buildWrites = kindsOf(s.WritesDuring(func() { s.build(verbose...).Succeed() }))
 	Equal(t, map[string]int{"linux": 2, "windows": 2}, usableNodes(s.Account, s.cluster))
 	calm.built = s.shape()
-	calm.destroyWrites = kindsOf(s.WritesDuring(func() { s.destroy("-vvvv", "--diff").Succeed() }))
+	calm.destroyWrites = kindsOf(s.WritesDuring(func() { s.destroy(verbose...).Succeed() }))
 	s.expectEmpty()
 	return calm
 }
@@ -97,9 +99,7 @@ func TestFaultsDoNotChangeWhereAnExampleEnds(t *testing.T) {
 					s.expectEmpty()
 				})
 			}
-			if o.storm {
-				try("in a storm", func(s site) { s.weatherStorm(calm) })
-			}
+			try("in a storm", func(s site) { s.weatherStorm(calm) })
 			try("killed again and again", func(s site) {
 				s.killAfterEach(s.build, sample(calm.buildWrites, o.kills, 1))
 				Equal(s.t, calm.built, s.shape())
@@ -111,6 +111,9 @@ func TestFaultsDoNotChangeWhereAnExampleEnds(t *testing.T) {
 				s.buildWhileTheAPIServerIsAway()
 				Equal(s.t, calm.built, s.shape())
 				s.denyEach(s.build, o.denials)
+				for _, playbook := range []string{"doctor_eks", "add_windows", "patch_nodes", "sample_iis"} {
+					s.Playbook(playbook, Example(o.example), verbose...).Succeed()
+				}
 				s.denyEach(s.destroy, o.denials)
 				s.destroy().Succeed()
 			})
@@ -141,29 +144,4 @@ func (s site) killAfterEach(play func(flags ...string) *Play, kinds []Call) {
 		kinds = slices.DeleteFunc(kinds, func(kind Call) bool { return slices.ContainsFunc(unheard, kind.SameKind) })
 	}
 	play().Succeed()
-}
-
-// raiseStorm throttles 20% of AWS calls, fails 5%, and lags reads. Chance alone would lose the reply to very few
-// writes, so the first of each kind is lost as well.
-func (s site) raiseStorm(writes []Call) {
-	s.Inject(Fault{Kind: LagReads, Lag: 2 * time.Second})
-	s.Inject(Fault{Kind: Throttle, Rate: 0.2, Seed: 1})
-	s.Inject(Fault{Kind: ServerError, Rate: 0.025 / 0.8, Seed: 2}) // each rate is a share of what the earlier ones let through
-	for _, kind := range writes {
-		s.Inject(Fault{Kind: LoseReply, Service: kind.Service, Action: kind.Action, WritesOnly: true, Count: 1})
-	}
-	s.Inject(Fault{Kind: LoseReply, Rate: 0.025 / 0.775, Seed: 3})
-}
-
-func (s site) weatherStorm(calm calmRun) {
-	s.raiseStorm(slices.Concat(calm.buildWrites, calm.destroyWrites))
-	s.build().Succeed()
-	Equal(s.t, calm.built, s.shape())
-	s.destroy().Succeed()
-
-	calls := s.Calls()
-	refused := len(slices.DeleteFunc(slices.Clone(calls), Call.Accepted))
-	if s.t.Logf("%d of %d calls were refused", refused, len(calls)); refused < len(calls)/10 {
-		s.t.Error("that was no storm")
-	}
 }
