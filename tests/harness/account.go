@@ -77,6 +77,17 @@ func setting(name string, value any) Option {
 // loopback ignores the proxy variables.
 var loopback = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}}
 
+// plainBodies hides a request body's WriteTo. The SDK's fails once the reply has begun, and on a busy machine net/http
+// may call it that late, and then closes the connection under the reply. Clients that retry never notice.
+type plainBodies struct{ *http.Client }
+
+func (c plainBodies) Do(request *http.Request) (*http.Response, error) {
+	if request.Body != nil && request.Body != http.NoBody {
+		request.Body = struct{ io.ReadCloser }{request.Body}
+	}
+	return c.Client.Do(request)
+}
+
 // NewAccount opens an account, and has the sandbox forget it when the test ends.
 func NewAccount(t testing.TB, options ...Option) *Account {
 	t.Helper()
@@ -117,7 +128,7 @@ func (a *Account) configFor(accessKey, secretKey string) aws.Config {
 		Region:       a.Region,
 		BaseEndpoint: aws.String(a.Endpoint),
 		Credentials:  credentials.NewStaticCredentialsProvider(accessKey, secretKey, ""),
-		HTTPClient:   loopback,
+		HTTPClient:   plainBodies{loopback},
 		Retryer:      func() aws.Retryer { return aws.NopRetryer{} },
 	}
 }

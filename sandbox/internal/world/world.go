@@ -3,6 +3,7 @@ package world
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"sync"
 	"time"
@@ -65,6 +66,17 @@ func (w *World) After(account string, realSeconds float64, then func()) {
 // loopback ignores the proxy variables.
 var loopback = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
 
+// plainBodies hides a request body's WriteTo. The SDK's fails once the reply has begun, and on a busy machine net/http
+// may call it that late, and then closes the connection under the reply. Clients that retry never notice.
+type plainBodies struct{ *http.Client }
+
+func (c plainBodies) Do(request *http.Request) (*http.Response, error) {
+	if request.Body != nil && request.Body != http.NoBody {
+		request.Body = struct{ io.ReadCloser }{request.Body}
+	}
+	return c.Client.Do(request)
+}
+
 // AWS configures the sandbox's own SDK calls. They go through the front, which is as strict with them as with
 // anyone's, but does not log, fault, lag or page them.
 func (w *World) AWS(s Scope) aws.Config {
@@ -72,7 +84,7 @@ func (w *World) AWS(s Scope) aws.Config {
 		Region:       s.Region,
 		BaseEndpoint: aws.String(w.Endpoint),
 		Credentials:  credentials.NewStaticCredentialsProvider(innerKeyPrefix+s.Account, "unused", ""),
-		HTTPClient:   loopback,
+		HTTPClient:   plainBodies{loopback},
 		Retryer:      func() aws.Retryer { return aws.NopRetryer{} },
 	}
 }
