@@ -107,6 +107,7 @@ class ActionModule(ActionBase):
         task_environment: dict[str, Any] = {}
         self._compute_environment_string(task_environment)
         environment = {**os.environ, **{name: str(value) for name, value in task_environment.items()}}
+        command = [str(local_binary()), module, "-"]
         host = task_vars.get("inventory_hostname", "localhost")
 
         # Files, not pipes, so that only stderr has to be read while the binary runs. Neither file has a name.
@@ -114,7 +115,7 @@ class ActionModule(ActionBase):
             request.write(json.dumps(arguments, default=str).encode())
             request.seek(0)
             with subprocess.Popen(
-                [str(local_binary()), module, "-"], stdin=request, stdout=reply, stderr=subprocess.PIPE, env=environment
+                command, stdin=request, stdout=reply, stderr=subprocess.PIPE, env=environment
             ) as process:
                 try:
                     interruption.watch(process)
