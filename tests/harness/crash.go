@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // A Process is one line of ps.
@@ -57,9 +58,9 @@ func (a *Account) StartUntil(play *Play, kinds ...Call) (sent []Call) {
 	if err := play.Start(); err != nil {
 		a.t.Fatal(err)
 	}
-	Eventually(a.t, "the play to send one of the calls, or to end", func() bool {
+	play.await(func() bool {
 		sent = slices.DeleteFunc(a.Calls()[earlier:], func(call Call) bool { return !slices.ContainsFunc(kinds, call.SameKind) })
-		return len(sent) > 0 || len(play.Family()) == 0
+		return len(sent) > 0
 	})
 	return sent
 }
@@ -67,11 +68,20 @@ func (a *Account) StartUntil(play *Play, kinds ...Call) (sent []Call) {
 // AwaitLine waits until a play that has been started prints a phrase.
 func (p *Play) AwaitLine(phrase string) {
 	p.t.Helper()
-	printed := func() bool { return strings.Contains(p.Printed(), phrase) }
-	Eventually(p.t, "the play to print: "+phrase, func() bool { return printed() || len(p.Family()) == 0 })
-	if !printed() {
+	if !p.await(func() bool { return strings.Contains(p.Printed(), phrase) }) {
 		p.t.Fatalf("the play ended without printing %q:\n%s", phrase, p.Recap().Output)
 	}
+}
+
+// await waits until done, or until the play ends. It needs no deadline, since the play's own waits have theirs.
+func (p *Play) await(done func() bool) bool {
+	for !done() {
+		if len(p.Family()) == 0 {
+			return done()
+		}
+		time.Sleep(300 * time.Millisecond)
+	}
+	return true
 }
 
 // SameKind tells whether two calls are of one action.

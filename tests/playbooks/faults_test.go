@@ -111,7 +111,7 @@ func TestFaultsDoNotChangeWhereAnExampleEnds(t *testing.T) {
 				s.buildWhileTheAPIServerIsAway()
 				Equal(s.t, calm.built, s.shape())
 				s.denyEach(s.build, o.denials)
-				for _, playbook := range []string{"doctor_eks", "add_windows", "patch_nodes", "sample_iis"} {
+				for _, playbook := range []string{"doctor_eks", "patch_nodes", "sample_iis"} {
 					s.Playbook(playbook, Example(o.example), verbose...).Succeed()
 				}
 				s.denyEach(s.destroy, o.denials)

@@ -90,7 +90,7 @@ func TestWindowsIsAddedToAForeignClusterAndRemovedAgain(t *testing.T) {
 			before := foreign.snapshot(t, a)
 
 			Equal(t, nil, a.WritesDuring(func() { a.Playbook("add_windows", inventory, "--check", "--diff").Succeed() }))
-			a.Playbook("add_windows", inventory).Succeed()
+			a.Playbook("add_windows", inventory, verbose...).Succeed()
 			Equal(t, map[string]int{"linux": 1, "windows": 2}, usableNodes(a, "legacy"))
 			a.PlayUnchanged("add_windows", inventory)
 

@@ -93,6 +93,9 @@ type faults struct {
 	mu      sync.Mutex
 	active  []*Fault
 	history *history
+
+	// answering is read-locked by each of the account's requests until that is logged.
+	answering sync.RWMutex
 }
 
 func newFaults() *faults { return &faults{history: newHistory()} }
@@ -176,6 +179,8 @@ func (f *Front) controlFaults() {
 	}))
 	f.controls.HandleFunc("DELETE /_sandbox/faults", func(_ http.ResponseWriter, r *http.Request) {
 		fs := f.faultsOf(r.FormValue("account"))
+		fs.answering.Lock() // so that what a killed program had sent is not taken for the next one's
+		defer fs.answering.Unlock()
 		fs.mu.Lock()
 		defer fs.mu.Unlock()
 		for _, fault := range fs.active {

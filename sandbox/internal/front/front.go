@@ -100,14 +100,11 @@ func (f *Front) serve(w http.ResponseWriter, e *exchange, region string) {
 	switch {
 	case err != nil || strings.HasPrefix(e.AccessKey, "ASIA") && !hasToken:
 		answer = e.refuse(unknownKey(e.Service))
+		f.record(e, answer)
 	case caller.Observer:
 		answer = e.answer()
 	default:
-		answer, fault = f.faultsOf(caller.Account).apply(e)
-	}
-	if !caller.Observer {
-		e.Status = answer.Code
-		f.world.Record(caller.Account, e.Call)
+		answer, fault = f.answerUnderFaults(e)
 	}
 
 	f.withhold(e.request.Context(), caller.Account, fault)
@@ -115,6 +112,22 @@ func (f *Front) serve(w http.ResponseWriter, e *exchange, region string) {
 	w.Header().Set("X-Amzn-Requestid", world.UUID())
 	w.WriteHeader(answer.Code)
 	_, _ = w.Write(answer.Body.Bytes()) // fails only if the client has gone
+}
+
+func (f *Front) answerUnderFaults(e *exchange) (*reply, Fault) {
+	fs := f.faultsOf(e.caller.Account)
+	fs.answering.RLock()
+	defer fs.answering.RUnlock()
+	answer, fault := fs.apply(e)
+	f.record(e, answer)
+	return answer, fault
+}
+
+func (f *Front) record(e *exchange, answer *reply) {
+	if !e.caller.Observer {
+		e.Status = answer.Code
+		f.world.Record(e.caller.Account, e.Call)
+	}
 }
 
 // takeSignature removes a presigned URL's signature from among the action's parameters.
