@@ -35,7 +35,7 @@ type site struct {
 
 func newSite(t *testing.T, example string) site {
 	cluster, variables := ExampleVariables(example)
-	a := NewAccount(t, InRegion(variables["eks_region"].(string)))
+	a := NewAccount(t, InRegion(variables["eks_region"].(string)), WithEagerControlPlanes())
 	return site{a, t, example, cluster, a.Listing()}
 }
 
