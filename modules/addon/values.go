@@ -74,7 +74,7 @@ func (v Values) String() string {
 // CNI is the add-on that owns the Windows settings.
 const CNI = "vpc-cni"
 
-// CNIConfigMap, in kube-system, is where the VPC resource controller reads them.
+// CNIConfigMap is where, in kube-system, the VPC resource controller reads them.
 const CNIConfigMap = "amazon-vpc-cni"
 
 // A WindowsSetting is one setting, by its names in vpc-cni's values and in the ConfigMap.

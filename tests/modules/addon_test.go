@@ -61,7 +61,7 @@ func TestEveryOptionOfAnAddOn(t *testing.T) {
 		{Option: "version", Change: Args{"version": "latest"}, Shows: latest, Holds: version, Want: latest},
 		{Option: "version", Change: Args{"version": nil}, Try: func(omitted Args) { s.Unchanged("eks_addon", omitted) }},
 		{Option: "version", Change: Args{"version": "default"}, Shows: standard, Holds: version, Want: standard},
-		{Option: "configuration_values", Change: Args{"configuration_values": Args{"enviroment": 1}}, Refused: []string{"no setting enviroment"}},
+		{Option: "configuration_values", Change: Args{"configuration_values": Args{"nodeAgents": 1}}, Refused: []string{"no setting nodeAgents"}},
 		{
 			Option: "configuration_values", Change: Args{"configuration_values": "env: {WARM_IP_TARGET: 5}"}, Shows: "WARM_IP_TARGET",
 			Holds: cni(func(a types.Addon) any { return aws.ToString(a.ConfigurationValues) }), Want: `{"env":{"WARM_IP_TARGET":"5"}}`,

@@ -61,6 +61,7 @@ func TestExamplesAreBuiltAndDestroyed(t *testing.T) {
 			Equal(t, *cluster.Arn, Must(clientcmd.LoadFromFile(a.Getenv("KUBECONFIG"))).CurrentContext)
 			assertCreatedSideBySide(t, a.Calls())
 			assertCoreDNSRuns(t, a, name)
+			Equal(t, "Cluster "+name+" is healthy.", a.Run("eks_doctor", Args{"cluster_name": name}).Get("report").Str)
 
 			a.PlayUnchanged("build_eks", inventory)
 			a.PlayUnchanged("build_eks", inventory, "--check", "-e", "eks_fail_on_drift=true")
