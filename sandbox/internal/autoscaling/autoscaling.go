@@ -41,6 +41,7 @@ func New(w *world.World) world.Service {
 		"DescribeTags":                 {Items: "Tags", Style: style, Size: 50},
 	}}
 	s.Answer = wire.Actions("autoscaling", map[string]wire.Handler{
+		"AttachLoadBalancerTargetGroups":      handle(s, (*region).attachTargetGroups),
 		"CancelInstanceRefresh":               handle(s, (*region).cancelInstanceRefresh),
 		"CreateAutoScalingGroup":              handle(s, (*region).createGroup),
 		"CreateOrUpdateTags":                  handle(s, (*region).createOrUpdateTags),
@@ -49,6 +50,7 @@ func New(w *world.World) world.Service {
 		"DescribeAutoScalingGroups":           handle(s, (*region).describeGroups),
 		"DescribeAutoScalingInstances":        handle(s, (*region).describeInstances),
 		"DescribeInstanceRefreshes":           handle(s, (*region).describeInstanceRefreshes),
+		"DescribeLifecycleHooks":              handle(s, (*region).describeLifecycleHooks),
 		"DescribeScalingActivities":           handle(s, (*region).describeActivities),
 		"DescribeTags":                        handle(s, (*region).describeTags),
 		"ResumeProcesses":                     handle(s, (*region).resumeProcesses),
