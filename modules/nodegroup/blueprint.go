@@ -15,6 +15,8 @@ import (
 type blueprint struct {
 	Settings
 	Image image.Image `json:"image"`
+	// SkipsClusterGroup says that one of SecurityGroups stands in for the cluster's own.
+	SkipsClusterGroup bool `json:"skips_cluster_group,omitempty"`
 }
 
 func (b *blueprint) windows() bool { return b.Image.Family == image.Windows }

@@ -98,6 +98,27 @@ func (d Differences) step(verb string, resource fmt.Stringer) converge.Step {
 	return converge.Step{Verb: verb, Resource: resource.String(), Before: before, After: after}
 }
 
+// needNewNodes picks the differences that the running nodes cannot take.
+func (f *Fleet) needNewNodes(current *Group, wanted blueprint) Differences {
+	differences := compare(current.held, wanted).except("update_config", "remote_access.source_sg")
+	// Where our user data joins a managed group's nodes, it holds their labels and taints too. If it has the wanted
+	// ones already, only EKS's copy is out of step.
+	if current.Managed && wanted.bootstraps() {
+		if userData, err := f.userData(current.identity(), wanted); err != nil || userData != current.userData {
+			return differences
+		}
+	}
+	return differences.except("labels", "taints")
+}
+
+// unasked is those of the reasons for a roll that would come as a surprise: none, if one of them is itself a request for new nodes.
+func (d Differences) unasked() Differences {
+	if len(d.only("version", "release_version", "launch_template.version")) > 0 {
+		return nil
+	}
+	return d
+}
+
 // fixedInManaged picks the differences that EKS cannot make to a live group.
 func (d Differences) fixedInManaged(current *Group, wanted blueprint) Differences {
 	held := current.held
@@ -130,16 +151,20 @@ func (d Differences) fixedInStack(current *Group, wanted blueprint, hasNodes boo
 	return d.only("managed", "node_role")
 }
 
-// refuse explains the differences that need a new group.
-func (d Differences) refuse(group *Group) error {
-	remedy := "EKS cannot change that in place"
-	if !group.Managed {
-		remedy = "running nodes cannot take that change"
+// refusal explains the differences that need replace: true.
+func (c *change) refusal() error {
+	const replace = "; set replace: true to move the pods to a new group, "
+	remedy := "running nodes cannot take that change" + replace
+	switch {
+	case !c.current.Managed:
+	case len(c.fixed.fixedInManaged(c.current, c.wanted)) > 0:
+		remedy = "EKS cannot change that in place" + replace
+	default:
+		remedy = "that would replace every node" + replace + "with upgrade_strategy: rolling to have EKS roll them instead, "
 	}
-	remedy += "; set replace: true to move the pods to a new group, or keep the old value"
 	var errs []error
-	for _, difference := range d {
-		errs = append(errs, converge.Refuse(group.String(), difference.Option, difference.Old, difference.New, remedy))
+	for _, difference := range c.fixed {
+		errs = append(errs, converge.Refuse(c.current.String(), difference.Option, difference.Old, difference.New, remedy+"or keep the old value"))
 	}
 	return converge.Join(errs...)
 }

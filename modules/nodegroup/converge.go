@@ -12,7 +12,7 @@ func (f *Fleet) converge(ctx context.Context, specs []Spec) ([]Report, error) {
 	changes, err := converge.Map(specs, func(spec Spec) (*change, error) {
 		c, err := f.planWithCare(ctx, spec)
 		if err == nil && len(c.fixed) > 0 {
-			return c, c.fixed.refuse(c.current)
+			return c, c.refusal()
 		}
 		return c, about(spec.Name, err)
 	})

@@ -27,7 +27,7 @@ func describeSecurityGroups(ctx context.Context, session *cloud.Session, filters
 	pages := ec2.NewDescribeSecurityGroupsPaginator(session.EC2, &ec2.DescribeSecurityGroupsInput{Filters: filters})
 	groups, err := cloud.AllPages(ctx, pages, func(page *ec2.DescribeSecurityGroupsOutput) []ec2types.SecurityGroup { return page.SecurityGroups })
 	if err != nil {
-		return nil, fmt.Errorf("looking for the security groups for remote access: %w", err)
+		return nil, fmt.Errorf("looking for security groups: %w", err)
 	}
 	return groups, nil
 }

@@ -146,6 +146,35 @@ func (f *Fleet) reopen(ctx context.Context, ds departures) error {
 	)
 }
 
+// planReopening lets a group serve again whose drain was interrupted, and that is wanted after all. It leaves in
+// current what the plan will leave in AWS. The freeze is the mark to go by, so it is lifted last; a cordon alone may be eks_drain's.
+func (f *Fleet) planReopening(ctx context.Context, current *Group) (_ converge.Plan, err error) {
+	if f.upgrading() || f.stacksUnseen { // the drain may be for a successor
+		return nil, nil
+	}
+	if current.Managed {
+		if current.scaler, err = describeScaler(ctx, f.session, current.AutoScalingGroup); cloud.IsDenied(err) {
+			return nil, nil // a caller who may not look has frozen nothing
+		}
+	}
+	if current.scaler == nil {
+		return nil, err
+	}
+	thaw := f.planThaw(*current, current.scaler)
+	if len(thaw) == 0 {
+		return nil, nil
+	}
+	if *current, err = f.unfrozen(ctx, *current); err != nil {
+		return nil, err
+	}
+	d, err := f.drainOf(departures{{Group: *current}})
+	if err != nil {
+		return nil, err
+	}
+	nodes, err := d.Nodes(ctx)
+	return append(drain.Uncordon(d.Client, nodes), thaw...), err
+}
+
 // drainAndRemove first empties those of the groups that ask for it. Deleting a group is the operator's word that
 // its pods may stay Pending, but no word against their budgets.
 func (f *Fleet) drainAndRemove(ctx context.Context, r removal, draining func(Group) Draining) error {

@@ -97,11 +97,15 @@ func (f *Fleet) thaw(ctx context.Context, group Group) error {
 	if scaler == nil {
 		return err
 	}
+	return f.session.Apply(ctx, f.planThaw(group, scaler))
+}
+
+func (f *Fleet) planThaw(group Group, scaler *astypes.AutoScalingGroup) converge.Plan {
 	record, stored := recordOf(scaler, tagFrozen)
 	if !stored {
 		return nil
 	}
-	return f.session.Apply(ctx, converge.Plan{{Verb: "restore the scaling of", Resource: group.String(), Do: func(ctx context.Context) error {
+	return converge.Plan{{Verb: "restore the scaling of", Resource: group.String(), Do: func(ctx context.Context) error {
 		err := f.rescale(ctx, scaler, autoscaling.UpdateAutoScalingGroupInput{MaxSize: new(max(record.max, scalerSize(scaler).Desired))})
 		if err == nil && record.launches {
 			_, err = f.session.AutoScaling.ResumeProcesses(ctx, &autoscaling.ResumeProcessesInput{
@@ -112,7 +116,7 @@ func (f *Fleet) thaw(ctx context.Context, group Group) error {
 			return err
 		}
 		return f.dropRecord(ctx, scaler, tagFrozen)
-	}}})
+	}}}
 }
 
 // unfrozen is the group with the maximum that it had before any freeze.

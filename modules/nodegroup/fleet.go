@@ -43,8 +43,10 @@ type Fleet struct {
 	plannedVersion string
 	// trustEKS takes ACTIVE as the word on a managed Linux group, for callers who may not reach the Kubernetes API.
 	trustEKS bool
-	kube     func() (*kube.Client, error)
-	access   func() (*awsauth.Access, error)
+	// stacksUnseen says that Groups has only the managed ones, since the caller may not list stacks.
+	stacksUnseen bool
+	kube         func() (*kube.Client, error)
+	access       func() (*awsauth.Access, error)
 }
 
 // Open lists the groups of a cluster, which may be nil if there is none of that name.
@@ -69,6 +71,9 @@ func Open(ctx context.Context, session *cloud.Session, name string, cluster *eks
 
 // adopt drops the cluster's security group from a group's own, which a listing cannot tell apart without the cluster.
 func (f *Fleet) adopt(group *Group) {
+	if attached := group.held.SecurityGroups; group.Managed && len(attached) > 0 {
+		group.held.SkipsClusterGroup = !slices.Contains(attached, f.clusterSecurityGroup())
+	}
 	group.held.SecurityGroups = converge.Missing(group.held.SecurityGroups, []string{f.clusterSecurityGroup()})
 }
 

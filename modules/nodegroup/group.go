@@ -48,16 +48,18 @@ type Group struct {
 	cluster  string
 	held     blueprint
 	template *LaunchTemplate           // the one that we made for the group, if any
-	scaler   *astypes.AutoScalingGroup // of a self-managed group, if it exists
+	userData string                    // of that template, for a managed group
+	scaler   *astypes.AutoScalingGroup // a listing reads it only for a self-managed group
 }
 
 // List finds every managed group of a cluster and every stack of ours, even when the cluster is gone. They are
-// ordered by inventory name, then generation.
+// ordered by inventory name, then generation. If only the stacks could not be read, the managed groups come with the error.
 func List(ctx context.Context, session *cloud.Session, clusterName string) ([]Group, error) {
 	var managed, stacks []Group
+	var stacksErr error
 	err := converge.Together(
 		func() (err error) { managed, err = listManaged(ctx, session, clusterName); return err },
-		func() (err error) { stacks, err = listStacks(ctx, session, clusterName); return err },
+		func() error { stacks, stacksErr = listStacks(ctx, session, clusterName); return nil },
 	)
 	if err != nil {
 		return nil, err
@@ -66,7 +68,7 @@ func List(ctx context.Context, session *cloud.Session, clusterName string) ([]Gr
 	slices.SortFunc(groups, func(a, b Group) int {
 		return cmp.Or(strings.Compare(a.InventoryName, b.InventoryName), cmp.Compare(a.Generation, b.Generation))
 	})
-	return groups, nil
+	return groups, stacksErr
 }
 
 // newGroup fills in what follows from a group's name, tags and settings.

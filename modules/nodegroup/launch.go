@@ -64,8 +64,7 @@ func (f *Fleet) launchData(id identity, b blueprint) (*ec2types.RequestLaunchTem
 	data := &ec2types.RequestLaunchTemplateData{
 		KeyName: cloud.Given(b.remoteAccess().Key), UserData: cloud.Given(base64.StdEncoding.EncodeToString([]byte(userData))),
 		BlockDeviceMappings: []ec2types.LaunchTemplateBlockDeviceMappingRequest{{DeviceName: &b.Image.Device, Ebs: disk}},
-		// A template's groups displace the cluster's, through which the control plane and the other nodes are reached.
-		SecurityGroupIds: append([]string{f.clusterSecurityGroup()}, sorted(b.SecurityGroups)...),
+		SecurityGroupIds:    f.securityGroupsOf(b),
 	}
 	if b.bootstraps() {
 		data.ImageId = &b.Image.ID
@@ -94,14 +93,15 @@ func instanceTags(id identity, b blueprint) cloud.Tags {
 }
 
 // readOurTemplate is the inverse of launchData. A template that someone has deleted leaves the settings as EKS has them.
-func (b *blueprint) readOurTemplate(ctx context.Context, session *cloud.Session, id identity, template LaunchTemplate) error {
+func (b *blueprint) readOurTemplate(ctx context.Context, session *cloud.Session, id identity, template LaunchTemplate) (userData string, err error) {
 	version, err := describeTemplate(ctx, session, template)
 	if err != nil {
-		return cloud.IgnoreNotFound(err)
+		return "", cloud.IgnoreNotFound(err)
 	}
 	data := version.LaunchTemplateData
+	userData = userDataOf(data)
 	var note blueprint
-	if json.Unmarshal(userdata.ReadNote(userDataOf(data)), &note) == nil {
+	if json.Unmarshal(userdata.ReadNote(userData), &note) == nil {
 		b.UserData, b.KubeletExtraArgs = note.UserData, note.KubeletExtraArgs
 	}
 	if data.ImageId != nil {
@@ -115,14 +115,14 @@ func (b *blueprint) readOurTemplate(ctx context.Context, session *cloud.Session,
 	b.Hardened = new(data.MetadataOptions != nil && data.MetadataOptions.HttpTokens == ec2types.LaunchTemplateHttpTokensStateRequired)
 	b.SecurityGroups = data.SecurityGroupIds // the cluster's is dropped once the cluster is known
 	if data.KeyName == nil {
-		return nil
+		return userData, nil
 	}
 	b.RemoteAccess = &RemoteAccess{Key: *data.KeyName}
 	door, err := findDoor(ctx, session, id)
 	if door != nil {
 		b.RemoteAccess.Sources, b.SecurityGroups = doorSources(door), converge.Missing(b.SecurityGroups, []string{*door.GroupId})
 	}
-	return err
+	return userData, err
 }
 
 func userDataOf(data *ec2types.ResponseLaunchTemplateData) string {

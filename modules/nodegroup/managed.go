@@ -110,9 +110,11 @@ func (f *Fleet) planManagedScalerTags(ctx context.Context, current *Group, wante
 	if !current.Ours || !current.Windows && !retag {
 		return nil, nil
 	}
-	scaler, err := describeScaler(ctx, f.session, current.AutoScalingGroup)
+	scaler, err := current.scaler, error(nil)
 	if scaler == nil {
-		return nil, err
+		if scaler, err = describeScaler(ctx, f.session, current.AutoScalingGroup); scaler == nil {
+			return nil, err
+		}
 	}
 	id := current.identity()
 	set, err := f.scaleFromZeroTags(ctx, id, wanted, scalerTags(scaler))
@@ -143,10 +145,7 @@ func (f *Fleet) planDoorRules(c *change) converge.Plan {
 // planRoll has EKS replace the nodes, which it drains first.
 func (f *Fleet) planRoll(c *change) (plan converge.Plan) {
 	id, b := c.current.identity(), c.wanted
-	differences := c.differences.except("update_config", "remote_access.source_sg")
-	if !b.bootstraps() { // otherwise they are in our user data too
-		differences = differences.except("labels", "taints")
-	}
+	differences := f.needNewNodes(c.current, b)
 	if len(differences) == 0 {
 		return nil
 	}
@@ -234,8 +233,9 @@ func (f *Fleet) awaitManaged(ctx context.Context, id identity, goal string, reac
 			return "", false, fmt.Errorf("%s was deleted", id)
 		}
 		group := Group{Status: described.Status, Issues: healthIssues(described)}
-		if group.defunct() {
-			return "", false, fmt.Errorf("%s is %s%s", id, group.condition(), f.likelyCause(group.condition()))
+		// While the group is still being made, the next poll or finishWindows makes up for a repair that failed.
+		if unrepaired := f.shieldWindows(ctx, described); group.defunct() {
+			return "", false, converge.Join(fmt.Errorf("%s is %s%s", id, group.condition(), f.likelyCause(group.condition())), unrepaired)
 		}
 		return group.condition(), reached(described), nil
 	})

@@ -56,9 +56,10 @@ func findManaged(ctx context.Context, session *cloud.Session, cluster, name stri
 	}
 	held := managedSettings(described)
 	var ours *LaunchTemplate
+	var userData string
 	if template, id := held.LaunchTemplate, (identity{cluster: cluster, name: name}); template != nil && template.Name == id.resourceName() {
 		ours, held.LaunchTemplate = template, nil
-		err = held.readOurTemplate(ctx, session, id, *ours)
+		userData, err = held.readOurTemplate(ctx, session, id, *ours)
 	} else if template != nil && held.AMIType == image.Custom {
 		err = held.readCustomImage(ctx, session)
 	}
@@ -69,6 +70,7 @@ func findManaged(ctx context.Context, session *cloud.Session, cluster, name stri
 	group.Nodegroup, group.template, group.Status, group.Issues = described, ours, described.Status, healthIssues(described)
 	group.Version, group.Labels = cmp.Or(group.Version, aws.ToString(described.Version)), described.Labels
 	group.Size, group.AutoScalingGroup = managedSize(described), scalerName(described)
+	group.userData = userData
 	return &group, nil
 }
 

@@ -7,6 +7,7 @@ package nodegroup
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -79,6 +80,9 @@ func (o *Options) Declare() []ansible.Option {
 // Run implements cloud.Task.
 func (o *Options) Run(ctx context.Context, session *cloud.Session) (ansible.Values, error) {
 	fleet, err := openFor(ctx, session, o.ClusterName, o.State, o.WaitTimeout)
+	if errors.Is(err, errStackListing) && cloud.IsDenied(err) {
+		err = o.doWithoutStacks(fleet, err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -96,6 +100,18 @@ func (o *Options) Run(ctx context.Context, session *cloud.Session) (ansible.Valu
 		return nil, err
 	}
 	return reports[0].details(), nil
+}
+
+// doWithoutStacks lets a policy that was written for community.aws serve a task about a managed group. A replacement
+// has to see every generation, and one of them may be a stack.
+func (o *Options) doWithoutStacks(fleet *Fleet, denial error) error {
+	if !o.IsManaged() || o.Replace {
+		return denial
+	}
+	if fleet.stacksUnseen = true; len(Named(fleet.Groups, o.Name)) == 0 {
+		fleet.session.Warn("Took %s for a managed group: without cloudformation:DescribeStacks, a self-managed one of that name cannot be seen.", o.Name)
+	}
+	return nil
 }
 
 // openFor needs a usable cluster to make groups in, and none to delete them from.

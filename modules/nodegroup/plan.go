@@ -21,10 +21,12 @@ type change struct {
 	size    Size
 
 	differences Differences
-	// fixed are the differences that need a new group. With any of them, the plans are empty.
+	// fixed are the differences that need replace: true. With any of them, the plans are empty.
 	fixed Differences
 	// rolePlan comes first. It is apart because groups share roles.
 	rolePlan, plan converge.Plan
+	// reopening undoes an interrupted drain. It is apart because it comes before a shrink.
+	reopening converge.Plan
 }
 
 func (c *change) roleUse() roleUse { return roleUse{c.id.name, c.wanted.NodeRole, c.wanted.windows()} }
@@ -163,7 +165,7 @@ func (f *Fleet) resume(spec Spec, busy Group) converge.Step {
 		case err != nil:
 			return about(busy.Name, err)
 		case len(c.fixed) > 0:
-			return c.fixed.refuse(settled)
+			return c.refusal()
 		}
 		return f.session.Apply(ctx, c.plan)
 	}}
@@ -171,15 +173,24 @@ func (f *Fleet) resume(spec Spec, busy Group) converge.Step {
 
 func (f *Fleet) planUpdate(ctx context.Context, spec Spec, current *Group) (c *change, err error) {
 	c = &change{spec: spec, id: current.identity(), current: current}
+	if c.reopening, err = f.planReopening(ctx, current); err != nil {
+		return nil, err
+	}
 	if c.wanted, err = f.resolve(ctx, spec, current); err != nil {
 		return nil, err
 	}
 	if c.size, err = c.resize(); err != nil {
 		return nil, fmt.Errorf("scaling_config: %w", err)
 	}
+	if asked := spec.Scaling.Desired; c.mayUndoAutoscaler() && *asked < c.size.Desired {
+		f.session.Warn("%s keeps %d nodes in spite of desired_size %d: Windlass did not make it, and an autoscaler may have added them. "+
+			"To shrink it, lower max_size for one run. After that, each change of desired_size is followed.", current, c.size.Desired, *asked)
+	}
 	var nodes []corev1.Node
 	if c.differences = compare(current.held, c.wanted); current.Managed {
-		c.fixed = c.differences.fixedInManaged(current, c.wanted)
+		if c.fixed = c.differences.fixedInManaged(current, c.wanted); len(c.fixed) == 0 {
+			c.fixed = f.needNewNodes(current, c.wanted).unasked()
+		}
 	} else if nodes, err = f.nodesOf(ctx, current.scaler); err == nil {
 		c.fixed = c.differences.fixedInStack(current, c.wanted, len(nodes) > 0)
 	}
@@ -206,7 +217,18 @@ func (f *Fleet) planUpdate(ctx context.Context, spec Spec, current *Group) (c *c
 func (c *change) resize() (Size, error) {
 	scaling := c.wanted.Scaling
 	scaling.Desired = c.spec.Scaling.Desired
-	return scaling.resize(c.current.Size, c.current.held.Scaling.Desired)
+	size, err := scaling.resize(c.current.Size, c.current.held.Scaling.Desired)
+	if c.mayUndoAutoscaler() {
+		size.Desired = min(c.current.Size.Desired, size.Max)
+	}
+	return size, err
+}
+
+// mayUndoAutoscaler tells whether desired_size is below the size of someone else's group, with no record to say
+// whether the user has lowered the one or an autoscaler has raised the other.
+func (c *change) mayUndoAutoscaler() bool {
+	asked := c.spec.Scaling.Desired
+	return !c.current.Ours && c.current.held.Scaling.Desired == nil && asked != nil && *asked < c.current.Size.Desired
 }
 
 // checkChanged checks what a change touches, and not what the group has lived with until now.

@@ -97,7 +97,7 @@ func (f *Fleet) removeLaunchResources(ctx context.Context, r removal) error {
 
 // settleRoles leaves each role of the deleted groups mapped if, and only if, something still uses it.
 func (f *Fleet) settleRoles(ctx context.Context, r removal) (err error) {
-	if f.cluster == nil || !cloud.Usable(f.cluster) {
+	if f.cluster == nil || !cloud.Usable(f.cluster) || f.stacksUnseen { // a stack may still use the role
 		return nil
 	}
 	all, roles := f.Groups, slices.Clone(r.roles)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/windlass-eks/windlass/modules/internal/ansible"
 	"github.com/windlass-eks/windlass/modules/internal/converge"
+	"github.com/windlass-eks/windlass/modules/internal/inprogress"
 	"github.com/windlass-eks/windlass/modules/nodegroup/image"
 )
 
@@ -66,6 +67,8 @@ func (f *Fleet) Unfinished(name string) bool {
 	return len(live) > 1 || len(live) == 1 && live[0].scaler != nil && scalerTags(live[0].scaler)[tagRolling] != ""
 }
 
+func (f *Fleet) upgrading() bool { return f.cluster != nil && inprogress.Unfinished(f.cluster) != "" }
+
 // OwnImage tells whether the user, and not AWS, supplies the image that a Spec would give the group.
 func (g Group) OwnImage(given Spec) bool {
 	given.Version, given.ReleaseVersion = "", ""
@@ -100,6 +103,9 @@ func (f *Fleet) PlanRenewal(ctx context.Context, given Spec) (r *Renewal, err er
 		r.Next = next
 	default:
 		f.session.Warn("%s cannot change %s in place, so it gets a successor in spite of upgrade_strategy", r.Old, r.fixedInPlace()[0].Option)
+	}
+	if err == nil && !r.rolls() {
+		err = f.checkAttachments(ctx, r)
 	}
 	return r, err
 }
@@ -154,15 +160,11 @@ func (f *Fleet) weighSuccessor(ctx context.Context, r *Renewal, successor Group)
 	}
 	wanted, err := f.resolve(ctx, r.given, &successor)
 	// An image that came out since the successor was made is no reason to start again.
-	if err == nil && len(needNewNodes(compare(successor.held, wanted)).except("release_version")) == 0 {
+	if err == nil && len(f.needNewNodes(&successor, wanted).except("release_version")) == 0 {
 		successor.Size.Min = r.Next.Size.Min
 		r.Next, r.begun, r.unfit = successor, true, nil
 	}
 	return err
-}
-
-func needNewNodes(differences Differences) Differences {
-	return differences.except("labels", "taints", "update_config", "remote_access.source_sg")
 }
 
 // planWithCare is planChange for a Spec that may ask for a replacement or a drain.
@@ -170,9 +172,11 @@ func (f *Fleet) planWithCare(ctx context.Context, spec Spec) (*change, error) {
 	live := f.Live(spec.Name)
 	if spec.Replace && len(live) > 0 && (!live[0].defunct() || len(live) > 1) {
 		wanted, err := f.resolve(ctx, spec, &live[0])
-		switch due := len(needNewNodes(compare(live[0].held, wanted))) > 0; {
+		switch due := len(f.needNewNodes(&live[0], wanted)) > 0; {
 		case err != nil:
 			return nil, err
+		case (due || f.Unfinished(spec.Name)) && f.upgrading(): // a successor is then the upgrade's
+			return nil, inprogress.Refuse(ctx, f.session, f.cluster)
 		case due || len(live) == 1 && f.Unfinished(spec.Name):
 			return f.planReplacement(ctx, spec)
 		case len(live) > 1:
@@ -184,7 +188,7 @@ func (f *Fleet) planWithCare(ctx context.Context, spec Spec) (*change, error) {
 		return c, err
 	}
 	shrink, err := f.planShrink(ctx, c)
-	c.plan = append(shrink, c.plan...)
+	c.plan = slices.Concat(c.reopening, shrink, c.plan)
 	return c, err
 }
 

@@ -11,7 +11,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/windlass-eks/windlass/modules/internal/cloud"
-	"github.com/windlass-eks/windlass/modules/internal/converge"
 	"github.com/windlass-eks/windlass/modules/nodegroup/image"
 )
 
@@ -29,9 +28,9 @@ func IsWindows(ctx context.Context, session *cloud.Session, spec Spec) (bool, er
 func (f *Fleet) resolve(ctx context.Context, given Spec, current *Group) (blueprint, error) {
 	b := blueprint{Settings: given.Settings}
 	if current != nil {
-		b = blueprint{current.Spec().With(given).Settings, current.held.Image}
+		b = blueprint{current.Spec().With(given).Settings, current.held.Image, current.held.SkipsClusterGroup}
 	}
-	err := f.resolveSecurityGroups(ctx, &b)
+	err := f.resolveSecurityGroups(ctx, &b, current)
 	if err == nil && (current == nil || !b.sameImage(current.held)) {
 		err = f.resolveImage(ctx, &b)
 	}
@@ -46,18 +45,6 @@ func (f *Fleet) resolve(ctx context.Context, given Spec, current *Group) (bluepr
 		return b, errors.New("labels, taints and os_taint cannot reach the nodes of a self-managed group with your own launch_template: set them in its user data")
 	}
 	return b, nil
-}
-
-func (f *Fleet) resolveSecurityGroups(ctx context.Context, b *blueprint) (err error) {
-	if b.SecurityGroups, err = f.session.SecurityGroupIDs(ctx, f.vpcID(), b.SecurityGroups); err != nil {
-		return err
-	}
-	b.SecurityGroups = converge.Missing(b.SecurityGroups, []string{f.clusterSecurityGroup()})
-	if access := b.remoteAccess(); len(access.Sources) > 0 {
-		access.Sources, err = f.session.SecurityGroupIDs(ctx, f.vpcID(), access.Sources)
-		b.RemoteAccess = &access
-	}
-	return err
 }
 
 func (b *blueprint) sameImage(held blueprint) bool {

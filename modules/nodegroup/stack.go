@@ -27,7 +27,7 @@ func tagsForStack(id identity, b blueprint) []cfntypes.Tag {
 func (f *Fleet) tagsForScaler(ctx context.Context, id identity, b blueprint, found cloud.Tags) (cloud.Tags, error) {
 	tags, err := f.scaleFromZeroTags(ctx, id, b, found)
 	return tags.With(cloud.Tags{
-		"kubernetes.io/cluster/" + id.cluster: "owned", "k8s.io/cluster-autoscaler/" + id.cluster: "owned", "k8s.io/cluster-autoscaler/enabled": "true",
+		clusterTag(id.cluster): "owned", "k8s.io/cluster-autoscaler/" + id.cluster: "owned", "k8s.io/cluster-autoscaler/enabled": "true",
 	}).With(instanceTags(id, b)), err
 }
 
@@ -36,13 +36,24 @@ func (f *Fleet) planStackCreation(ctx context.Context, id identity, b blueprint,
 	if err != nil {
 		return nil, err
 	}
-	body, err := f.stackTemplate(id, b, size, tags)
-	return converge.Plan{{Verb: "create", Resource: id.String(), After: b.summary(size), Do: func(ctx context.Context) error {
+	// With no DesiredCapacity a group starts at its minimum, so that is raised until the group exists.
+	body, err := f.stackTemplate(id, b, Size{Min: size.Desired, Max: size.Max}, tags)
+	step := converge.Step{Verb: "create", Resource: id.String(), After: b.summary(size), Do: func(ctx context.Context) error {
 		_, err := f.session.CloudFormation.CreateStack(ctx, &cloudformation.CreateStackInput{
 			StackName: new(id.resourceName()), TemplateBody: &body, Tags: tagsForStack(id, b), Capabilities: stackCapabilities, ClientRequestToken: new(rand.Text()),
 		})
 		return unlessRepeated(err)
-	}}}, err
+	}}
+	if size.Min < size.Desired {
+		step.Wait = func(ctx context.Context) error {
+			group, err := f.awaitActive(ctx, id, false)
+			if err != nil || group.scaler == nil {
+				return err
+			}
+			return f.rescale(ctx, group.scaler, autoscaling.UpdateAutoScalingGroupInput{MinSize: &size.Min})
+		}
+	}
+	return converge.Plan{step}, err
 }
 
 // unlessRepeated forgives the refusal of a request that an attempt whose reply was lost has already made.

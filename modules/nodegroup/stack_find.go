@@ -2,6 +2,7 @@ package nodegroup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,11 +16,13 @@ import (
 	"github.com/windlass-eks/windlass/modules/internal/converge"
 )
 
+var errStackListing = errors.New("listing the stacks of self-managed node groups")
+
 func listStacks(ctx context.Context, session *cloud.Session, cluster string) ([]Group, error) {
 	pages := cloudformation.NewDescribeStacksPaginator(session.CloudFormation, &cloudformation.DescribeStacksInput{})
 	stacks, err := cloud.AllPages(ctx, pages, func(page *cloudformation.DescribeStacksOutput) []cfntypes.Stack { return page.Stacks })
 	if err != nil {
-		return nil, fmt.Errorf("listing the stacks of self-managed node groups: %w", err)
+		return nil, fmt.Errorf("%w: %w", errStackListing, err)
 	}
 	stacks = slices.DeleteFunc(stacks, func(stack cfntypes.Stack) bool {
 		tags := stackTags(&stack)

@@ -33,7 +33,8 @@ func resource(kind string, properties object) object {
 }
 
 // stackTemplate is the CloudFormation template of a self-managed group. It has no update policy, since
-// CloudFormation would terminate nodes without draining them.
+// CloudFormation would terminate nodes without draining them, and no DesiredCapacity, to which the rollback of a
+// failed update would shrink the group in the same way.
 func (f *Fleet) stackTemplate(id identity, b blueprint, size Size, scalerTags cloud.Tags) (string, error) {
 	resources := object{}
 	template := object{"LaunchTemplateId": ref("LaunchTemplate"), "Version": getAtt("LaunchTemplate", "LatestVersionNumber")}
@@ -43,7 +44,7 @@ func (f *Fleet) stackTemplate(id identity, b blueprint, size Size, scalerTags cl
 		return "", err
 	}
 	properties := object{
-		"MinSize": strconv.Itoa(int(size.Min)), "MaxSize": strconv.Itoa(int(size.Max)), "DesiredCapacity": strconv.Itoa(int(size.Desired)),
+		"MinSize": strconv.Itoa(int(size.Min)), "MaxSize": strconv.Itoa(int(size.Max)),
 		"VPCZoneIdentifier": sorted(b.Subnets),
 		"Tags": cloud.TagList(scalerTags, func(key, value *string) object {
 			return object{"Key": *key, "Value": *value, "PropagateAtLaunch": propagates(*key)}

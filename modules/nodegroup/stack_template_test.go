@@ -36,7 +36,7 @@ func TestStackTemplatesMatchTestdataAndHoldTheirSettings(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		b := blueprint{spec.Settings, image.Of(spec.AMIType)}
+		b := blueprint{Settings: spec.Settings, Image: image.Of(spec.AMIType)}
 		b.Image.ID = "ami-0000000000000000a"
 		b.fillIn()
 		got, err := fleet.stackTemplate(identity{"shop", "blue", "blue-g2"}, b, b.Size(), cloud.Tags{"kubernetes.io/cluster/shop": "owned", podIPsTag: "9"})

@@ -108,6 +108,20 @@ func (f *Fleet) awaitActive(ctx context.Context, id identity, managed bool) (*Gr
 	return group, err
 }
 
+// shieldWindows repairs the row in aws-auth that EKS may strip as it makes a group, if a Windows group that already
+// serves has the same role. That one's kube-proxy cannot wait the many minutes until the new group is ACTIVE.
+func (f *Fleet) shieldWindows(ctx context.Context, made *ekstypes.Nodegroup) error {
+	if made.Status != ekstypes.NodegroupStatusCreating && made.Status != ekstypes.NodegroupStatusCreateFailed || !f.usesConfigMap() {
+		return nil
+	}
+	for _, group := range f.Groups {
+		if group.Windows && !group.defunct() && sameRole(group.RoleARN, aws.ToString(made.NodeRole)) {
+			return f.remap(ctx, group.roleUse())
+		}
+	}
+	return nil
+}
+
 // finishWindows does for a managed Windows group what can be done only once EKS has made it.
 func (f *Fleet) finishWindows(ctx context.Context, group *Group) error {
 	if f.usesConfigMap() {

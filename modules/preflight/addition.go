@@ -29,6 +29,8 @@ type neighbourhood struct {
 	subnets []string
 	// dnsGroups are the security groups of CoreDNS's nodes, if those lack the cluster's own, as Terraform's do.
 	dnsGroups []string
+	// linuxGroups are the security groups of all the Linux nodes.
+	linuxGroups []string
 }
 
 func (t *target) prepareAddition(ctx context.Context) (ansible.Values, error) {
@@ -72,20 +74,25 @@ func (t *target) prepareAddition(ctx context.Context) (ansible.Values, error) {
 	return values, nil
 }
 
-// place gives a new group the security groups that let it reach CoreDNS. A live one keeps its own, wherever CoreDNS has moved since.
+// place gives a new group the security groups that let it reach CoreDNS. A live one keeps those that it shares
+// with the Linux nodes, wherever CoreDNS has moved since.
 func (t *target) place(g group, near neighbourhood, existing []nodegroup.Group) (options, error) {
+	borrowed := near.dnsGroups
 	for _, live := range nodegroup.Named(existing, g.Name) {
 		if !live.Ours {
 			return nil, fmt.Errorf("cluster %s has a node group %s that Windlass did not make: choose another name", t.Name, g.Name)
 		}
 		if live.Status != types.NodegroupStatusCreateFailed {
-			return g.given, nil
+			if g.SecurityGroups == nil {
+				return g.given, nil
+			}
+			borrowed = slices.DeleteFunc(slices.Clone(live.Spec().SecurityGroups), func(id string) bool { return !slices.Contains(near.linuxGroups, id) })
 		}
 	}
-	if len(near.dnsGroups) == 0 || g.LaunchTemplate != nil {
+	if len(borrowed) == 0 || g.LaunchTemplate != nil {
 		return g.given, nil
 	}
-	return g.given.with(options{"security_groups": slices.Concat(g.SecurityGroups, near.dnsGroups)}), nil
+	return g.given.with(options{"security_groups": slices.Concat(g.SecurityGroups, converge.Missing(borrowed, g.SecurityGroups))}), nil
 }
 
 func (t *target) findNeighbourhood(ctx context.Context) (near neighbourhood, err error) {
@@ -100,6 +107,7 @@ func (t *target) findNeighbourhood(ctx context.Context) (near neighbourhood, err
 		for _, group := range instance.SecurityGroups {
 			own = append(own, aws.ToString(group.GroupId))
 		}
+		near.linuxGroups = append(near.linuxGroups, converge.Missing(own, near.linuxGroups)...)
 		if hostsDNS[*instance.InstanceId] && !slices.Contains(own, clusterGroup) {
 			near.dnsGroups = append(near.dnsGroups, converge.Missing(own, near.dnsGroups)...)
 		}
@@ -109,7 +117,11 @@ func (t *target) findNeighbourhood(ctx context.Context) (near neighbourhood, err
 	}
 	slices.Sort(near.subnets)
 	near.subnets = slices.Compact(near.subnets)
-	return near, nil
+	tagged, err := nodegroup.TaggedForCluster(ctx, t.session, t.Name, near.dnsGroups)
+	if len(tagged) > 1 { // a node may have only one; the doctor tells whether that reaches every CoreDNS pod
+		near.dnsGroups = converge.Missing(near.dnsGroups, tagged[1:])
+	}
+	return near, err
 }
 
 // linuxInstances describes the instances of the Linux nodes, and says by id which of them run CoreDNS.

@@ -173,7 +173,7 @@ DOCUMENTATION:
         - aws_secret_key
         - ec2_secret_key
     security_groups:
-      description: Security groups by name or id, beside the cluster's own.
+      description: Security groups by name or id, beside the cluster's own. One that is tagged C(kubernetes.io/cluster/NAME) takes the place of the cluster's.
       type: list
       elements: str
     session_token:

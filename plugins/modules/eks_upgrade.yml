@@ -234,7 +234,7 @@ DOCUMENTATION:
               description: The fewest nodes. By default 1.
               type: int
         security_groups:
-          description: Security groups by name or id, beside the cluster's own.
+          description: Security groups by name or id, beside the cluster's own. One that is tagged C(kubernetes.io/cluster/NAME) takes the place of the cluster's.
           type: list
           elements: str
         ssm:

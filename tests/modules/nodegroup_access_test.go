@@ -1,6 +1,7 @@
 package modules_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -45,6 +46,17 @@ func TestNodegroupRepairsTheWindowsRowThatEKSRewrites(t *testing.T) {
 		},
 	}, metav1.CreateOptions{}))
 	s.expect("kube-proxy may list endpoints", review.Status.Allowed, true)
+
+	t.Log("a second group with the role, which takes long and then fails")
+	whole := func() bool { return slices.Contains(s.mappedGroups(s.windowsRole), "eks:kube-proxy-windows") }
+	release := s.Hold(harness.NodegroupCreation)
+	s.FailNext(harness.NodegroupCreation)
+	creating := s.Start(nodegroupModule, s.windows("second"))
+	harness.Eventually(t, "EKS has rewritten the row, and gone on to the Auto Scaling group", func() bool { return s.count("auto-scaling-group") == 2 })
+	harness.Eventually(t, "the row is whole while the group is CREATING", whole)
+	release()
+	harness.Mentions(t, creating.Result().Msg, "CREATE_FAILED")
+	s.expect("the row is whole after the failure", whole(), true)
 }
 
 func TestNodegroupRefusesARoleSharedByLinuxAndWindows(t *testing.T) {

@@ -29,8 +29,12 @@ func TestNodegroupMovesToAnotherVersionImageOrTemplateWhenAsked(t *testing.T) {
 	}
 
 	newer := s.PublishImage(nodegroupLinuxImage)
-	s.Converge(nodegroupModule, own.With(harness.Args{"ami_id": newer}))
-	s.expect("image", *s.instance("own").ImageId, newer)
+	s.Refuses(nodegroupModule, own.With(harness.Args{"ami_id": newer}), "to "+newer, "replace: true", "upgrade_strategy: rolling")
+	labelled := own.With(harness.Args{"labels": "tier=web"}) // which its user data holds
+	s.Refuses(nodegroupModule, labelled, "labels from map[] to map[tier:web]", "replace: true")
+	harness.Mentions(t, s.Check(nodegroupModule, labelled.With(harness.Args{"replace": true})).Get("changes").Raw, "create node group own-g2")
+	s.Converge(nodegroupModule, labelled.With(harness.Args{"ami_id": newer}).With(nodegroupRolling))
+	s.expect("image and label", []string{*s.instance("own").ImageId, s.managed("own").Labels["tier"]}, []string{newer, "web"})
 
 	harness.Must(s.EC2.CreateLaunchTemplateVersion(t.Context(), &ec2.CreateLaunchTemplateVersionInput{
 		LaunchTemplateId: &template, LaunchTemplateData: &ec2types.RequestLaunchTemplateData{InstanceType: "t3.xlarge"},
@@ -125,6 +129,8 @@ func TestNodegroupIsADropInWithoutTheFaultsOfCommunityAWS(t *testing.T) {
 			s.expect("returns "+key, result.Get(key).Exists(), true)
 		}
 		s.Unchanged(nodegroupModule, old.With(nodegroupSizes(0, 2, 9)))
+		grown := s.Unchanged(nodegroupModule, old.With(nodegroupSizes(0, 1, 9))) // as if an autoscaler had added a node
+		harness.Mentions(t, grown.Get("warnings").Raw, "keeps 2 nodes in spite of desired_size 1", "max_size")
 
 		s.Converge(nodegroupModule, old.With(harness.Args{"labels": "tier=batch, zone=a"}))
 		s.expect("labels", s.managed("old").Labels, "map[tier:batch zone:a]")

@@ -225,4 +225,7 @@ func nodegroupSizes(least, desired, most int) harness.Args {
 	return harness.Args{"scaling_config": harness.Args{"min_size": least, "desired_size": desired, "max_size": most}}
 }
 
-var nodegroupSelfManaged = harness.Args{"managed": false}
+var (
+	nodegroupSelfManaged = harness.Args{"managed": false}
+	nodegroupRolling     = harness.Args{"replace": true, "upgrade_strategy": "rolling"}
+)

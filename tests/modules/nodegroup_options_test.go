@@ -164,9 +164,15 @@ func TestEveryOptionOfAManagedNodegroupConvergesOrIsRefused(t *testing.T) {
 		r.applied("update_config", harness.Args{"max_unavailable_percentage": 50}, "50%", 50, func() any {
 			return aws.ToInt32(r.managed("iis").UpdateConfig.MaxUnavailablePercentage)
 		}),
-		r.applied("disk_size", 80, "80", "80 GiB on "+first, func() any { // a roll for another reason keeps the release
-			return fmt.Sprint(*r.launched("iis").BlockDeviceMappings[0].Ebs.VolumeSize, " GiB on ", *r.instance("iis").ImageId)
-		}),
+		r.refused("disk_size", 80, "50", "80"),
+		r.refused("user_data", "Write-Host 'new'", "nothing", "16 bytes"),
+		r.refused("security_groups", "workers", "[]", "["+workers+"]"),
+		r.refused("hardened", false, "true", "false"),
+		{ // The rows from here on keep the consent to roll. A roll for another reason keeps the release.
+			Option: "disk_size", Change: nodegroupRolling.With(harness.Args{"disk_size": 80}), Shows: "80", Want: "80 GiB on " + first, Holds: func() any {
+				return fmt.Sprint(*r.launched("iis").BlockDeviceMappings[0].Ebs.VolumeSize, " GiB on ", *r.instance("iis").ImageId)
+			},
+		},
 		r.applied("user_data", "Write-Host 'new'", "user_data", true, func() any { return strings.Contains(r.userData("iis"), "Write-Host 'new'") }),
 		r.applied("security_groups", "workers", workers, true, func() any { return slices.Contains(r.launched("iis").SecurityGroupIds, workers) }),
 		r.applied("hardened", false, "hardened", false, func() any { return aws.ToBool(r.launched("iis").BlockDeviceMappings[0].Ebs.Encrypted) }),

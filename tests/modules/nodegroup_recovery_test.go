@@ -175,7 +175,8 @@ func TestNodegroupResumesAfterAKillAtEachWrite(t *testing.T) {
 		s.Unchanged(nodegroupModule, args)
 	}
 	killAt(s.windows("iis").With(remote), "CreateAccessEntry", "CreateSecurityGroup", "AuthorizeSecurityGroupIngress", "CreateLaunchTemplate", "CreateNodegroup")
-	killAt(s.windows("iis").With(remote).With(harness.Args{"disk_size": 80}), "CreateLaunchTemplateVersion")
+	release, _ := s.publishWindowsRelease()
+	killAt(s.windows("iis").With(remote).With(harness.Args{"disk_size": 80, "release_version": release}), "CreateLaunchTemplateVersion")
 	s.expect("the template's version", *s.managed("iis").LaunchTemplate.Version, 2)
 	killAt(s.linux("stack").With(remote).With(nodegroupSelfManaged), "CreateStack")
 	killAt(s.absent("iis"), "DeleteNodegroup", "DeleteLaunchTemplate")
@@ -215,7 +216,9 @@ func TestNodegroupDoesNotRepeatTheUpdateOfARunThatWasKilled(t *testing.T) {
 	s := newIdleNodegroupSite(t)
 	blue := s.linux("blue").With(nodegroupSizes(0, 0, 1)).With(harness.Args{"hardened": true})
 	s.Run(nodegroupModule, blue)
-	larger, release := blue.With(harness.Args{"disk_size": 40}), s.Hold(harness.EKSUpdate)
+	s.PublishImage(nodegroupLinuxImage)
+	newer := s.Unchanged(nodegroupModule, blue).Get("newer_image").Str
+	larger, release := blue.With(harness.Args{"disk_size": 40, "release_version": newer}), s.Hold(harness.EKSUpdate)
 	killed := s.runUntil(larger, "DescribeUpdate", 1)
 	_ = killed.Process.Kill()
 	_ = killed.Wait()
