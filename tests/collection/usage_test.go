@@ -2,7 +2,6 @@ package collection_test
 
 import (
 	"encoding/json"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -71,28 +70,20 @@ func buildByTags(t *testing.T, a *Account, env []string) {
 func runExamples(t *testing.T, a *Account, env []string) {
 	cluster := a.Cluster("shop")
 	linux, windows := a.SettledNodegroup("shop", "linux"), a.SettledNodegroup("shop", "windows")
-	standIns := strings.NewReplacer(
+	standIns := []string{
 		"111122223333", a.ID,
 		"ip-10-20-1-17.us-west-2.compute.internal", a.Nodes("shop", "kubernetes.io/os=linux")[0].Name,
-	)
+	}
 	variables := Args{
 		"cluster_role": Args{"arn": cluster.RoleArn}, "linux_role": Args{"arn": linux.NodeRole}, "windows_role": Args{"arn": windows.NodeRole},
 		"network": Args{"cluster_subnet_ids": cluster.ResourcesVpcConfig.SubnetIds, "private_subnet_ids": windows.Subnets},
 	}
 	var tasks []Args
 	for _, name := range moduleNames() {
-		var page struct{ Examples string }
-		var examples []Args
-		if err := yaml.Unmarshal(Must(os.ReadFile(filepath.Join(Root(), "plugins", "modules", name+".yml"))), &page); err != nil {
-			t.Fatal(err)
-		}
-		if err := yaml.Unmarshal([]byte(standIns.Replace(page.Examples)), &examples); err != nil || len(examples) == 0 {
-			t.Fatalf("%s has no examples: %v", name, err)
-		}
 		if !strings.HasPrefix(name, "eks_") || name == "eks_windows_host" {
-			continue // these need a host or OpenShift, which tests/hosts has
+			continue // these need a host or OpenShift, so tests/hosts runs them
 		}
-		block := Args{"block": examples, "ignore_errors": true}
+		block := Args{"block": ModuleExamples(t, name, standIns...), "ignore_errors": true}
 		if name != "eks_preflight" {
 			block["module_defaults"] = Args{"group/windlass.eks.aws": Args{"region": a.Region}}
 		}

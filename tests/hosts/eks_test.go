@@ -130,6 +130,7 @@ func TestEKS(t *testing.T) {
 		run  func()
 	}{
 		{"an unfit instance or cluster is refused before the first write", s.refusals},
+		{"the examples on the modules' pages run", s.examples},
 		{"leaving undoes what joining added, and no more", s.undoing},
 		{"a host joins, runs the sample and leaves through the playbooks", s.playbooks},
 	} {

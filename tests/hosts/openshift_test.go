@@ -135,6 +135,7 @@ func TestOpenShift(t *testing.T) {
 		{"a fault is refused before the first write", p.refusals},
 		{"ten hosts install the operator and enrol at once", p.tenAtOnce},
 		{"the operator's troubles are reported", p.troubles},
+		{"the examples on the modules' pages run", p.examples},
 		{"a host joins, runs the sample and leaves through the playbooks", p.playbooks},
 	} {
 		t.Log(part.name)
