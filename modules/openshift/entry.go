@@ -54,7 +54,8 @@ type lookup func(ctx context.Context, network, name string) ([]netip.Addr, error
 // resolve lists what a node may call the host: the address as given, and all that it resolves to.
 func resolve(ctx context.Context, address string, lookup lookup) ([]string, error) {
 	addresses := []string{address}
-	if _, err := netip.ParseAddr(address); err == nil || checkAddress(address) != nil {
+	_, notAnIP := netip.ParseAddr(address)
+	if isName := notAnIP != nil && checkAddress(address) == nil; !isName {
 		return addresses, nil
 	}
 	ips, err := lookup(ctx, "ip4", address)
@@ -80,6 +81,23 @@ func (e entries) unreadable(own string) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// refuseShortName stops a new entry that resolves here only through a search domain, which the operator's pod may lack.
+func (e entries) refuseShortName(address string) error {
+	if _, listed := e[address]; listed || strings.Contains(address, ".") {
+		return nil
+	}
+	return fmt.Errorf("address: the cluster may not resolve the short name %s, and such an entry would stop the operator's work on every host: "+
+		"give the IPv4 address or the full name", address)
+}
+
+// names are the entries that the operator has to resolve.
+func (e entries) names() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(e)), func(address string) bool {
+		_, err := netip.ParseAddr(address)
+		return err == nil
+	})
 }
 
 // alias is another entry for the host that has these addresses, or "".

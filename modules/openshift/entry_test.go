@@ -31,6 +31,19 @@ func TestAddressesAndUsernames(t *testing.T) {
 	}
 }
 
+func TestAShortNameIsRefusedUnlessItIsListed(t *testing.T) {
+	t.Parallel()
+	listed := entries{"old": "username=ops", "10.1.42.7": "username=ops"}
+	for address, refused := range map[string]bool{"web1": true, "old": false, "web1.corp.example": false, "10.1.42.8": false} {
+		if err := listed.refuseShortName(address); (err != nil) != refused {
+			t.Errorf("%s: got %v", address, err)
+		}
+	}
+	if names := listed.names(); !slices.Equal(names, []string{"old"}) {
+		t.Errorf("the names are %v", names)
+	}
+}
+
 func TestWhatIsAcceptedMakesAnEntryThatTheOperatorReads(t *testing.T) {
 	t.Parallel()
 	random, accepted := rand.New(rand.NewPCG(7, 7)), 0

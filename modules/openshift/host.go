@@ -2,8 +2,10 @@ package openshift
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -63,18 +65,23 @@ func (h *host) join(ctx context.Context) (ansible.Values, error) {
 	}
 	install, operatorErr := h.planOperator(operator)
 	secret, keyErr := h.planKey(clusterKey)
-	if err := converge.Join(operatorErr, keyErr, found.entries.unreadable(h.Address), h.refuseAlias(found)); err != nil {
+	if err := converge.Join(operatorErr, keyErr, found.entries.unreadable(h.Address), found.entries.refuseShortName(h.Address), h.refuseAlias(found)); err != nil {
 		return nil, err
 	}
 	if clusterKey == nil {
 		clusterKey = h.PrivateKey
 	}
 	plan := slices.Concat(install, secret, h.planEntry(found.entries))
-	if h.Wait && lacking(found.node) != "" {
+	_, listed := found.entries[h.Address]
+	enrolled := listed || found.node != nil
+	switch state := lacking(found.node); {
+	case state == cordoned && len(plan) == 0:
+		h.run.Warn("node %s is configured but cordoned, and is left so", found.node.Name)
+	case state != "" && h.Wait:
 		plan = append(plan, converge.Step{Wait: func(ctx context.Context) error { return h.awaitConfigured(ctx, &found) }})
 	}
 	err = h.run.Apply(ctx, plan)
-	return ansible.Values{"node": nameOf(found.node), "public_key": clusterKey.authorizedLine(), "custom_vxlan_port": customPort}, err
+	return ansible.Values{"node": nameOf(found.node), "enrolled": enrolled, "public_key": clusterKey.authorizedLine(), "custom_vxlan_port": customPort}, err
 }
 
 // leave asks nothing of the network or the key, and keeps the operator and its Secret, which other hosts need.
@@ -122,7 +129,7 @@ func (h *host) watch(ctx context.Context, what string, found *enrolment, judge f
 
 // awaitConfigured outwaits the failures of other hosts: the operator tries them in a new order each time.
 func (h *host) awaitConfigured(ctx context.Context, found *enrolment) error {
-	return h.watch(ctx, "host "+h.Address+" to be a configured node", found, func(fresh failures) (string, error) {
+	err := h.watch(ctx, "host "+h.Address+" to be a configured node", found, func(fresh failures) (string, error) {
 		state := lacking(found.node)
 		if _, listed := found.entries[h.Address]; !listed {
 			return "", fmt.Errorf("someone has removed %s", h.entryTitle())
@@ -133,6 +140,10 @@ func (h *host) awaitConfigured(ctx context.Context, found *enrolment) error {
 		}
 		return state, nil
 	})
+	if names := found.entries.names(); errors.Is(err, converge.ErrTimeout) && found.node == nil && len(names) > 0 {
+		return fmt.Errorf("%w\nAn entry that the cluster cannot resolve stops the operator, and only its log says so: check %s", err, strings.Join(names, ", "))
+	}
+	return err
 }
 
 // awaitGone gives up at another host's failure, since the operator removes nodes only after a round without one.

@@ -32,6 +32,7 @@ var Module = ansible.Module{
   delegate_to: localhost`,
 	Returns: []ansible.Return{
 		{Name: "node", Type: "str", Doc: "The node's name, or empty if there is none."},
+		{Name: "enrolled", Type: "bool", Doc: "With O(state=present), whether the cluster had the host's entry or node before this task."},
 		{Name: "public_key", Type: "str", Doc: "With O(state=present), the key that the host must admit, as a line of C(authorized_keys)."},
 		{Name: "custom_vxlan_port", Type: "bool", Doc: "With O(state=present), whether the overlay has a port of its own, which Windows Server 2019 cannot use."},
 	},

@@ -15,6 +15,7 @@ import (
 const (
 	markPrefix   = "windowsmachineconfig.openshift.io/"
 	setupFailure = "InstanceSetupFailure"
+	cordoned     = "cordoned"
 )
 
 func (h *host) findNode(ctx context.Context) (*corev1.Node, error) {
@@ -60,7 +61,7 @@ func lacking(node *corev1.Node) string {
 	case !kube.IsReady(node):
 		return "not Ready"
 	case node.Spec.Unschedulable:
-		return "cordoned"
+		return cordoned
 	}
 	return ""
 }

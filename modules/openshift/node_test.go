@@ -83,7 +83,7 @@ func TestProgressOfAnInstallation(t *testing.T) {
 		"no such package":                          {subscription: []object{stuck}},
 		"wmco.v11 is Installing":                   {versions: []object{version("Installing")}, deployed: true},
 		"the operator wmco.v11 is Failed: no room": {versions: []object{version("Failed")}},
-		"done":                                     {versions: []object{version("Failed"), version("Succeeded")}},
+		"done": {versions: []object{version("Failed"), version("Succeeded")}},
 	} {
 		got, done, err := found.progress()
 		if done {

@@ -15,6 +15,7 @@ import (
 	"github.com/windlass-eks/windlass/modules/internal/converge"
 	"github.com/windlass-eks/windlass/modules/internal/drain"
 	"github.com/windlass-eks/windlass/modules/internal/kube"
+	"github.com/windlass-eks/windlass/modules/nodegroup"
 	"github.com/windlass-eks/windlass/modules/nodegroup/userdata"
 	"github.com/windlass-eks/windlass/modules/windows"
 )
@@ -46,11 +47,13 @@ func (h *host) planJoin(ctx context.Context) (converge.Plan, error) {
 	}
 	var identity, uncordon converge.Plan
 	var ourIdentity bool
+	var group string
 	if err := converge.Together(
 		func() error { return h.checkCluster(ctx) },
 		func() error { return h.checkPolicies(ctx, *role.RoleName) },
 		func() (err error) { identity, ourIdentity, err = h.planIdentity(ctx, role); return err },
 		func() (err error) { uncordon, err = h.planUncordon(ctx); return err },
+		func() (err error) { group, err = h.missingGroup(ctx); return err },
 	); err != nil {
 		return nil, err
 	}
@@ -58,17 +61,29 @@ func (h *host) planJoin(ctx context.Context) (converge.Plan, error) {
 	if key := clusterTagPrefix + h.ClusterName; h.tags[key] == "" {
 		tags[key], tags[addedTag] = "owned", key
 	}
-	if group := aws.ToString(h.cluster.ResourcesVpcConfig.ClusterSecurityGroupId); !slices.Contains(groups, group) {
+	if group != "" {
 		groups, tags[addedGroup] = append(groups, group), group
 	}
 	if ourIdentity {
 		tags[addedIdentity] = *role.RoleName
 	}
-	plan := slices.Concat(h.planTags(tags), h.planGroups(groups), identity, uncordon)
+	plan := slices.Concat(h.planTags(tags), h.planUntag(leftStopped), h.planGroups(groups), identity, uncordon)
 	if h.Wait && h.lacking() != "" {
 		plan = append(plan, converge.Step{Wait: h.awaitUsable})
 	}
 	return plan, nil
+}
+
+// missingGroup is the cluster's security group, unless the instance has it or another that is tagged for the cluster's nodes.
+func (h *host) missingGroup(ctx context.Context) (string, error) {
+	group := aws.ToString(h.cluster.ResourcesVpcConfig.ClusterSecurityGroupId)
+	if slices.Contains(h.groups(), group) {
+		return "", nil
+	}
+	if tagged, err := nodegroup.TaggedForCluster(ctx, h.session, h.ClusterName, h.groups()); err != nil || len(tagged) > 0 {
+		return "", err
+	}
+	return group, nil
 }
 
 func (h *host) checkInstance() error {
@@ -85,7 +100,7 @@ func (h *host) checkInstance() error {
 	refuse(!h.running(), "is %s: start it", h.instance.State.Name)
 	refuse(len(h.instance.NetworkInterfaces) > 1, "has %d network interfaces, and a Windows node can have only one", len(h.instance.NetworkInterfaces))
 	refuse(group != "", "belongs to node group %s, which joins and removes it", group)
-	refuse(group == "" && h.node != nil && h.tags[cloud.TagHostOf] == "", "is already a node, which Windlass did not join")
+	refuse(group == "" && h.node != nil && !h.ours(), "is already a node, which Windlass did not join")
 	for key := range h.tags {
 		other, marked := strings.CutPrefix(key, clusterTagPrefix)
 		refuse(marked && other != h.ClusterName, "has the tag %s, and a node can have only its own cluster's", key)
@@ -114,7 +129,7 @@ func (h *host) planUncordon(ctx context.Context) (converge.Plan, error) {
 		return nil, nil
 	}
 	nodes, err := h.drain().Nodes(ctx)
-	return drain.Uncordon(h.client, nodes), err
+	return drain.Uncordon(h.client, drain.Filter(nodes, func(node *drain.Node) bool { return node.CordonedFor(leaving) })), err
 }
 
 // lacking says why the host cannot run pods, or "".
@@ -136,7 +151,8 @@ func (h *host) awaitUsable(ctx context.Context) error {
 		return h.lacking(), h.lacking() == "", err
 	})
 	if errors.Is(err, converge.ErrTimeout) && h.node == nil {
-		return fmt.Errorf("%w. The host must have run its bootstrap, and must reach %s and the EC2 API; its kubelet logs to the event log EKS", err, *h.cluster.Endpoint)
+		return fmt.Errorf("%w. The host must have run its bootstrap, and must reach %s and the EC2 API. "+
+			`Read %%ProgramData%%\Windlass\bootstrap.log and the event log EKS`, err, *h.cluster.Endpoint)
 	}
 	return err
 }

@@ -14,8 +14,11 @@ import (
 	"github.com/windlass-eks/windlass/modules/internal/kube"
 )
 
+// leaving tells the cordon of a departure from one that was set for maintenance.
+const leaving = "leaving"
+
 func (h *host) leave(ctx context.Context) error {
-	if h.tags[cloud.TagHostOf] == "" {
+	if !h.ours() {
 		if h.node != nil {
 			return fmt.Errorf("%s is node %s, which Windlass did not join and so does not take out", h, h.node.Name)
 		}
@@ -37,12 +40,15 @@ func (h *host) leave(ctx context.Context) error {
 		return err
 	}
 	h.warnOfRemains()
-	return h.session.Apply(ctx, slices.Concat(identity, h.planUntag(receiptKeys...)))
+	if !h.running() {
+		return h.session.Apply(ctx, slices.Concat(identity, h.planTags(cloud.Tags{leftStopped: h.ClusterName}), h.planUntag(receiptKeys...)))
+	}
+	return h.session.Apply(ctx, slices.Concat(identity, h.planUntag(append(receiptKeys, leftStopped)...)))
 }
 
 func (h *host) drain() *drain.Drain {
 	return &drain.Drain{
-		Run: h.session.Run, Client: h.client, Subject: "node " + h.node.Name, Timeout: h.WaitTimeout,
+		Run: h.session.Run, Client: h.client, Subject: "node " + h.node.Name, Purpose: leaving, Timeout: h.WaitTimeout,
 		Consent: drain.Consent{LocalData: h.DeleteLocalData, Unmanaged: h.Force, Stranding: h.Force},
 		Select: func(_ context.Context, all []drain.Node) ([]drain.Node, error) {
 			return drain.Filter(all, func(node *drain.Node) bool { return node.InstanceID() == h.id }), nil

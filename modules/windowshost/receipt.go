@@ -23,6 +23,13 @@ const (
 
 var receiptKeys = []string{cloud.TagHostOf, addedTag, addedGroup, addedIdentity}
 
+// leftStopped names the cluster that a stopped host was taken out of. Its kubelet may register again when it starts.
+const leftStopped = cloud.TagPrefix + "left-stopped"
+
+func (h *host) ours() bool {
+	return h.tags[cloud.TagHostOf] != "" || h.tags[leftStopped] == h.ClusterName
+}
+
 const clusterTagPrefix = "kubernetes.io/cluster/"
 
 func (h *host) planTags(wanted cloud.Tags) converge.Plan {

@@ -80,6 +80,9 @@ RETURN:
   custom_vxlan_port:
     description: With O(state=present), whether the overlay has a port of its own, which Windows Server 2019 cannot use.
     type: bool
+  enrolled:
+    description: With O(state=present), whether the cluster had the host's entry or node before this task.
+    type: bool
   node:
     description: The node's name, or empty if there is none.
     type: str

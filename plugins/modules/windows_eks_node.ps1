@@ -18,6 +18,7 @@ $bootstrapScript = Join-Path $env:ProgramFiles 'Amazon\EKS\Start-EKSBootstrap.ps
 $kubelet = Join-Path $env:ProgramFiles 'kubernetes\kubelet.exe'
 # Written before the bootstrap and removed last, so that an interrupted run is known for ours.
 $receiptPath = Join-Path $env:ProgramData 'Windlass\eks-node.json'
+$logPath = Join-Path $env:ProgramData 'Windlass\bootstrap.log'
 $serviceNames = 'kubelet', 'kube-proxy'
 $taskNames = 'EKS Windows startup task', 'EKS Windows cleanup and startup task'
 
@@ -104,6 +105,10 @@ function Invoke-Bootstrap {
     catch {
         $module.Result.bootstrap_output = $output
         $module.FailJson("Start-EKSBootstrap.ps1 failed: $_")
+    }
+    finally {
+        # The kubelet starts later, from a scheduled task, so a fault may show only as a node that never registers.
+        Set-Content -LiteralPath $logPath -Value $output -Encoding UTF8
     }
     Write-Receipt $parameters $true
 }

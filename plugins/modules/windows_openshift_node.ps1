@@ -7,6 +7,8 @@ $module = [Ansible.Basic.AnsibleModule]::Create($args, @{
             public_key = @{ type = 'str' }
             hostname = @{ type = 'str' }
             custom_vxlan_port = @{ type = 'bool'; default = $false }
+            enrolled = @{ type = 'bool'; default = $true }
+            allow_from = @{ type = 'list'; elements = 'str' }
         }
         required_if = @(, @('state', 'present', @('public_key')))
         supports_check_mode = $true
@@ -21,6 +23,9 @@ $keysAccess = 'D:PAI(A;;FA;;;SY)(A;;FA;;;BA)'
 $namesPath = 'HKLM:\SYSTEM\CurrentControlSet\Services\Tcpip\Parameters'
 $sshPort = 22
 $nodePorts = 10250, 9182 # the kubelet and windows_exporter
+$sources = @(if ($wanted.allow_from) { $wanted.allow_from | Sort-Object } else { 'Any' })
+# Kept as a rule's description, since Windows respells the addresses themselves.
+$sourcesText = $sources -join ', '
 
 # A step's action runs later, so it gets what it needs as an argument.
 function New-Step([string]$Change, [scriptblock]$Action, $Argument) {
@@ -55,6 +60,9 @@ function Assert-Fit {
     $revision = (Get-ItemProperty -LiteralPath 'HKLM:\SOFTWARE\Microsoft\Windows NT\CurrentVersion').UBR
     if ($build -eq '20348' -and $revision -lt 681) {
         $module.FailJson("this host runs build 20348.$revision, and the operator needs 20348.681 (KB5012637) or later: install Windows updates")
+    }
+    if (-not $wanted.enrolled -and (Find-Service kubelet)) {
+        $module.FailJson('this host has a kubelet, and this cluster does not know it, so it is a node of another: check the context, or take it out of that one first')
     }
     $containerd = Find-Service containerd
     if ($containerd -and $containerd.PathName -notlike '*:\k\*') {
@@ -102,12 +110,17 @@ function Get-FirewallStep {
     foreach ($port in @($sshPort) + $nodePorts) {
         $rule = Find-Rule $port
         if (-not $rule) {
-            New-Step "open TCP port $port" {
+            New-Step "open TCP port $port to $sourcesText" {
                 param($Port)
-                New-NetFirewallRule -Name "Windlass-OpenShift-$Port" -DisplayName "OpenShift node, TCP $Port" -Direction Inbound -Action Allow -Protocol TCP -LocalPort $Port
+                $identity = @{ Name = "Windlass-OpenShift-$Port"; DisplayName = "OpenShift node, TCP $Port"; Description = $sourcesText }
+                New-NetFirewallRule @identity -Direction Inbound -Action Allow -Protocol TCP -LocalPort $Port -RemoteAddress $sources
             } $port
+            continue
         }
-        elseif ("$($rule.Enabled)" -ne 'True') {
+        if ($wanted.allow_from -and $rule.Description -ne $sourcesText) {
+            New-Step "open TCP port $port to $sourcesText" { param($Name) Set-NetFirewallRule -Name $Name -Description $sourcesText -RemoteAddress $sources } $rule.Name
+        }
+        if ("$($rule.Enabled)" -ne 'True') {
             New-Step "open TCP port $port" { param($Name) Enable-NetFirewallRule -Name $Name } $rule.Name
         }
     }
@@ -149,6 +162,10 @@ function Get-LeaveStep {
 }
 
 $steps = @(if ($wanted.state -eq 'present') { Assert-Fit; Get-SshStep; Get-KeyStep; Get-FirewallStep; Get-NameStep } else { Get-LeaveStep })
+# In check mode the operator has not had its turn.
+if ($steps -and $wanted.state -eq 'absent' -and -not $module.CheckMode -and (Find-Service kubelet)) {
+    $module.FailJson('this host still has a kubelet, so its operator still needs the key: check the context and the address, or run again once the operator has cleaned the host')
+}
 
 $module.Result.changes = @($steps | ForEach-Object { $_.Change })
 $module.Diff.prepared = $module.Result.changes -join "`n"

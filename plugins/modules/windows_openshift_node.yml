@@ -8,7 +8,9 @@ DOCUMENTATION:
   author: The Windlass project
   options:
     state:
-      description: V(absent) removes the key, if this module added it, and closes 10250 and 9182. OpenSSH and the name stay.
+      description:
+        - V(absent) removes the key, if this module added it, and closes 10250 and 9182. OpenSSH and the name stay.
+        - A host that still has a kubelet is refused.
       type: str
       choices: [present, absent]
       default: present
@@ -22,6 +24,14 @@ DOCUMENTATION:
       description: Whether the cluster's overlay has a port of its own, in which case Windows Server 2019 is refused.
       type: bool
       default: false
+    enrolled:
+      description: Whether the cluster knows the host, as C(openshift_windows_host) returns it. If not, a host that has a kubelet is refused.
+      type: bool
+      default: true
+    allow_from:
+      description: The addresses and ranges that the ports are opened to. New rules otherwise admit any.
+      type: list
+      elements: str
 EXAMPLES: |
   - name: Prepare the host
     windlass.eks.windows_openshift_node:

@@ -132,6 +132,9 @@ func TestEKS(t *testing.T) {
 		{"an unfit instance or cluster is refused before the first write", s.refusals},
 		{"the examples on the modules' pages run", s.examples},
 		{"leaving undoes what joining added, and no more", s.undoing},
+		{"a host keeps the one security group that has the cluster's tag", s.ownNodeGroup},
+		{"a host that left while stopped is still known", s.leavingStopped},
+		{"every option has its effect", s.everyOption},
 		{"a host joins, runs the sample and leaves through the playbooks", s.playbooks},
 	} {
 		t.Log(part.name)
@@ -219,6 +222,15 @@ func (s *shop) playbooks() {
 	Equal(t, "EC2_WINDOWS", s.identity("servers"))
 	Mentions(t, strings.Join(s.facts(host), " "), s.group, *s.cluster.ResourcesVpcConfig.ClusterSecurityGroupId, "kubernetes.io/cluster/shop=owned")
 	web.untouched(func() { s.PlayUnchanged(join, hosts) })
+
+	t.Log("a run leaves a cordon for maintenance, and lifts that of a departure")
+	maintenance := Args{"cluster_name": "shop", "nodes": node.Name}
+	s.Run("eks_drain", maintenance.With(Args{"state": "cordoned"}))
+	s.Unchanged(admit, host)
+	s.Run("eks_drain", maintenance.With(Args{"state": "uncordoned"}))
+	s.Run(admit, host.With(Args{"state": "drained"}))
+	s.Converge(admit, host)
+	Equal(t, nil, s.Cordoned("shop"))
 
 	s.Playbook("sample_iis", hosts).Succeed()
 	sample := Must(s.Kube("shop").AppsV1().Deployments("default").Get(t.Context(), "windlass-iis", metav1.GetOptions{}))

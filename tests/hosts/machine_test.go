@@ -26,8 +26,10 @@ func standIn(name string) string { return filepath.Join(Root(), "tests", "testda
 type service struct{ State, StartMode, PathName string }
 
 type rule struct {
-	Port    int
-	Enabled bool
+	Port        int
+	Enabled     bool
+	Description string
+	From        []string
 }
 
 // windows is what the stand-in cmdlets read and write.

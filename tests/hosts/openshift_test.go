@@ -135,6 +135,7 @@ func TestOpenShift(t *testing.T) {
 		{"a fault is refused before the first write", p.refusals},
 		{"ten hosts install the operator and enrol at once", p.tenAtOnce},
 		{"the operator's troubles are reported", p.troubles},
+		{"every option has its effect", p.everyOption},
 		{"the examples on the modules' pages run", p.examples},
 		{"a host joins, runs the sample and leaves through the playbooks", p.playbooks},
 	} {
@@ -186,6 +187,10 @@ func (p *plant) troubles() {
 	p.untouched(func() {
 		p.Unchanged(enrol, p.host(1).With(Args{"private_key": strings.ReplaceAll(p.key, "\n", "\r\n")}))
 	})
+
+	p.patch("/api/v1/nodes/batch1", `{"spec":{"unschedulable":true}}`)
+	Mentions(p.t, p.Unchanged(enrol, p.host(1)).Get("warnings").Raw, "batch1 is configured but cordoned")
+	p.patch("/api/v1/nodes/batch1", `{"spec":{"unschedulable":false}}`)
 
 	failed := p.Fails(enrol, p.host(2).With(Args{"username": "nobody"}), "InstanceSetupFailure", "address 10.1.0.2: ssh: handshake failed", "state absent")
 	Equal(p.t, true, failed.Changed)

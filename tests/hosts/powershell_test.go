@@ -2,6 +2,7 @@ package hosts_test
 
 import (
 	"maps"
+	"os"
 	"slices"
 	"testing"
 
@@ -20,6 +21,7 @@ func TestHostSideOfEKS(t *testing.T) {
 		m := fit(t)
 		s.converge(m, join)
 		Equal(t, bootstrap, m.read().Bootstrap)
+		Mentions(t, string(Must(os.ReadFile(m.path("ProgramData/Windlass/bootstrap.log")))), "An error that does not stop the script")
 		s.refuses(m, join.With(Args{"bootstrap": Args{"EKSClusterName": "shop", "APIServerEndpoint": "https://shop.example"}}), "cannot change KubeletExtraArgs", "take it out")
 		s.refuses(m, leave.With(Args{"cluster_name": "other"}), "joined to cluster shop")
 
@@ -82,6 +84,24 @@ func TestHostSideOfOpenShift(t *testing.T) {
 		s.converge(m, leave)
 		Equal(t, theirs+"\n", m.keys())
 		Equal(t, []int{22}, openPorts(m))
+	})
+	t.Run("it opens the ports only to the addresses given", func(t *testing.T) {
+		m := named(t, "web1")
+		for _, sources := range [][]string{{"10.1.0.0/16", "10.2.0.7"}, {"10.3.0.0/16"}} {
+			s.converge(m, prepare.With(Args{"allow_from": sources}))
+			s.run(m, prepare, false)
+			for _, rule := range m.read().Rules {
+				Equal(t, sources, rule.From)
+			}
+		}
+	})
+	t.Run("it neither takes over another cluster's node nor shuts the operator out of a live one", func(t *testing.T) {
+		m := named(t, "web1")
+		s.converge(m, prepare.With(Args{"enrolled": false}))
+		m.edit(func(w *windows) { w.Services["kubelet"] = service{State: "Running"} })
+		s.refuses(m, prepare.With(Args{"enrolled": false}), "a node of another")
+		s.refuses(m, leave, "still has a kubelet")
+		s.run(m, leave.With(Args{"_ansible_check_mode": true}), true)
 	})
 	t.Run("it keeps a key that was there before, and mends a file in UTF-16", func(t *testing.T) {
 		m, wide := named(t, "web1"), []byte{0xff, 0xfe}

@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -19,9 +20,11 @@ const cordonAnnotation = "windlass/cordoned"
 const writesAtOnce = 16
 
 // Cordon plans to keep new pods off those of the nodes that still take them.
-func Cordon(client *kube.Client, nodes []Node) converge.Plan {
+func Cordon(client *kube.Client, nodes []Node) converge.Plan { return cordon(client, nodes, "") }
+
+func cordon(client *kube.Client, nodes []Node, purpose string) converge.Plan {
 	open := Filter(nodes, func(node *Node) bool { return !node.Spec.Unschedulable })
-	return patchNodes(client, "cordon", open, true, "true")
+	return patchNodes(client, "cordon", open, true, cmp.Or(purpose, "true"))
 }
 
 // Uncordon plans to lift our own cordons from the nodes.

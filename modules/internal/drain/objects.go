@@ -62,6 +62,9 @@ func (n *Node) InstanceID() string {
 // CordonedByUs tells our cordons, which we lift again, from other people's.
 func (n *Node) CordonedByUs() bool { return n.Metadata.Annotations.Cordoned != "" }
 
+// CordonedFor tells whether a Drain with that Purpose cordoned the node.
+func (n *Node) CordonedFor(purpose string) bool { return n.Metadata.Annotations.Cordoned == purpose }
+
 // LabelGroup holds the own name of a self-managed group, as EKS's label does that of a managed one.
 const LabelGroup = "windlass/group"
 

@@ -45,6 +45,10 @@ argument_specs:
       windows_host_name:
         description: The host's name, and so the node's. By default its present name in lower case.
         type: str
+      windows_host_allow_from:
+        description: The addresses and ranges, those of the cluster's machines, that the host's ports are opened to. By default any.
+        type: list
+        elements: str
       windows_host_reboot:
         description: Consent to restart the host so that a new name takes effect, which needs the collection C(ansible.windows).
         type: bool

@@ -15,6 +15,7 @@
     cluster_name: "{{ __windows_host_eks.cluster_name }}"
     private_ip: "{{ __windows_host_aws.private_ip }}"
   when: __windows_host_aws.running
+  register: __windows_host_windows
 
 - name: Delete the node and undo its admission
   eks_windows_host:
@@ -22,3 +23,8 @@
     options: "{{ __windows_host_eks }}"
   delegate_to: "{{ windows_host_delegate }}"
   become: false
+
+- name: Ask for a restart
+  ansible.builtin.debug:
+    msg: Restart the host. Containers that no drain moves, such as those of DaemonSets, run until then.
+  when: __windows_host_windows.changes | default([]) | length > 0

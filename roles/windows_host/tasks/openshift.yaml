@@ -6,3 +6,6 @@
 - name: Leave the cluster
   ansible.builtin.import_tasks: openshift_leave.yaml
   when: windows_host_state == 'absent'
+
+- name: Publish the result
+  ansible.builtin.import_tasks: publish.yaml

@@ -12,6 +12,8 @@
   windows_openshift_node:
     public_key: "{{ __windows_host_openshift_cluster.public_key }}"
     custom_vxlan_port: "{{ __windows_host_openshift_cluster.custom_vxlan_port }}"
+    enrolled: "{{ __windows_host_openshift_cluster.enrolled }}"
+    allow_from: "{{ windows_host_allow_from | default(omit) }}"
     hostname: "{{ windows_host_name | default(omit) }}"
   register: __windows_host_windows
 

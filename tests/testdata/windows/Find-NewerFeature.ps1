@@ -8,9 +8,10 @@ $commands = @{
     'Get-Content' = 'LiteralPath Raw Encoding'; 'Get-ItemProperty' = 'LiteralPath'; 'Get-NetFirewallRule' = 'Name'
     'Get-NetIPAddress' = 'AddressFamily'; 'Get-ScheduledTask' = ''; 'Invoke-CimMethod' = 'InputObject MethodName'; 'Join-Path' = ''
     'Move-Item' = 'LiteralPath Destination Force'; 'New-Item' = 'ItemType Path Force'; 'New-Object' = ''
-    'New-NetFirewallRule' = 'Name DisplayName Direction Action Protocol LocalPort'; 'Remove-Item' = 'LiteralPath'
+    'New-NetFirewallRule' = 'Name DisplayName Direction Action Protocol LocalPort Description RemoteAddress'; 'Remove-Item' = 'LiteralPath'
     'Remove-NetFirewallRule' = 'Name'; 'Rename-Computer' = 'NewName Force'; 'Set-Acl' = 'LiteralPath AclObject'
-    'Set-Content' = 'LiteralPath Encoding'; 'Set-ItemProperty' = 'LiteralPath Name Value'; 'Set-Service' = 'Name StartupType'
+    'Set-NetFirewallRule' = 'Name Description RemoteAddress'
+    'Set-Content' = 'LiteralPath Value Encoding'; 'Set-ItemProperty' = 'LiteralPath Name Value'; 'Set-Service' = 'Name StartupType'
     'Sort-Object' = 'Unique'; 'Split-Path' = ''; 'Start-Service' = 'Name'; 'Stop-Service' = 'Name Force'; 'Test-Path' = 'LiteralPath'
     'Where-Object' = ''
 }

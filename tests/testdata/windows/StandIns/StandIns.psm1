@@ -83,18 +83,22 @@ function Get-NetIPAddress([ValidateSet('IPv4')][string]$AddressFamily) {
 
 function Get-NetFirewallRule([Parameter(Mandatory)][string]$Name) {
     $rule = (Read-Machine).Rules[$Name]
-    if ($rule) { [pscustomobject]@{ Name = $Name; Enabled = "$($rule.Enabled)" } } else { Write-Error "No rule is named $Name." }
+    if ($rule) { [pscustomobject]@{ Name = $Name; Enabled = "$($rule.Enabled)"; Description = $rule.Description } } else { Write-Error "No rule is named $Name." }
 }
 
 function New-NetFirewallRule(
     [string]$Name, [Parameter(Mandatory)][string]$DisplayName, [ValidateSet('Inbound')][string]$Direction,
-    [ValidateSet('Allow')][string]$Action, [ValidateSet('TCP')][string]$Protocol, [int]$LocalPort
+    [ValidateSet('Allow')][string]$Action, [ValidateSet('TCP')][string]$Protocol, [int]$LocalPort, [string]$Description, [string[]]$RemoteAddress
 ) {
     Edit-Machine "open $LocalPort" {
         param($m)
         if ($m.Rules[$Name]) { throw 'Cannot create a file when that file already exists.' }
-        $m.Rules[$Name] = @{ Port = $LocalPort; Enabled = $true }
+        $m.Rules[$Name] = @{ Port = $LocalPort; Enabled = $true; Description = $Description; From = $RemoteAddress }
     }
+}
+
+function Set-NetFirewallRule([Parameter(Mandatory)][string]$Name, [string]$Description, [string[]]$RemoteAddress) {
+    Edit-Machine "scope $Name" { param($m) $m.Rules[$Name].Description, $m.Rules[$Name].From = $Description, $RemoteAddress }
 }
 
 function Enable-NetFirewallRule([Parameter(Mandatory)][string]$Name) { Edit-Machine "enable $Name" { param($m) $m.Rules[$Name].Enabled = $true } }
