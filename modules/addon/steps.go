@@ -125,20 +125,6 @@ func existing(session *cloud.Session, found *types.Addon, timeout time.Duration)
 	}, setup{version: aws.ToString(found.AddonVersion), values: values, roleARN: aws.ToString(found.ServiceAccountRoleArn)}, err
 }
 
-// PlanRaise takes an installed add-on to a higher version, keeping its values and roles, and waits for that.
-// It never lowers one.
-func PlanRaise(session *cloud.Session, found *types.Addon, version string, timeout time.Duration) (converge.Plan, error) {
-	a, before, err := existing(session, found, timeout)
-	if order := Compare(version, before.version); err != nil || order < 0 || order == 0 && found.Status != types.AddonStatusUpdateFailed {
-		return nil, err
-	}
-	after := before
-	after.version = version
-	step := a.update(before, after, aws.ToString(found.ConfigurationValues))
-	step.Verb, step.Resource = "raise", a.String()+" to "+version
-	return converge.Plan{step}, nil
-}
-
 // PlanConfiguration gives an installed add-on a new configuration, in JSON or YAML, and waits for that.
 func PlanConfiguration(session *cloud.Session, found *types.Addon, text string, timeout time.Duration) (converge.Plan, error) {
 	a, before, err := existing(session, found, timeout)

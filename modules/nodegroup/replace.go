@@ -49,8 +49,9 @@ type Renewal struct {
 
 	given Spec
 	whole Spec // all that the successor is made from
-	// begun is true if the successor exists. unfit is one that exists but has failed, or is not what is asked for by now.
-	begun bool
+	// begun is true if the successor exists, and undersized if it has to grow.
+	begun, undersized bool
+	// unfit is a successor that has failed, or is not what is asked for by now.
 	unfit *Group
 }
 
@@ -159,12 +160,15 @@ func (f *Fleet) weighSuccessor(ctx context.Context, r *Renewal, successor Group)
 		return nil
 	}
 	wanted, err := f.resolve(ctx, r.given, &successor)
-	// An image that came out since the successor was made is no reason to start again.
-	if err == nil && len(f.needNewNodes(&successor, wanted).except("release_version")) == 0 {
-		successor.Size.Min = r.Next.Size.Min
-		r.Next, r.begun, r.unfit = successor, true, nil
+	// An image that came out since the successor was made is no reason to start again. Labels and taints are, since
+	// they decide where the pods can go.
+	if err != nil || len(compare(successor.held, wanted).except("release_version", "update_config", "remote_access.source_sg")) > 0 {
+		return err
 	}
-	return err
+	r.undersized = successor.Size.Desired < r.Next.Size.Desired
+	successor.Size.Min, successor.Size.Desired = r.Next.Size.Min, max(successor.Size.Desired, r.Next.Size.Desired)
+	r.Next, r.begun, r.unfit = successor, true, nil
+	return nil
 }
 
 // planWithCare is planChange for a Spec that may ask for a replacement or a drain.

@@ -29,6 +29,8 @@ func (rs Renewals) Outline(until Stage) (plan converge.Plan) {
 		}
 		if !r.begun {
 			plan = append(plan, r.outlined("create", fmt.Sprintf("%s (size %d) to succeed %s", r.Next, r.Next.Size.Desired, r.Old.Name)))
+		} else if r.undersized {
+			plan = append(plan, outlined("grow", fmt.Sprintf("%s to %d", r.Next, r.Next.Size.Desired)))
 		}
 	}
 	if until == NewGroups {
@@ -71,11 +73,18 @@ func (f *Fleet) Judge(ctx context.Context, renewals Renewals) (*drain.Report, er
 	if err != nil {
 		return nil, err
 	}
-	foreseen, err := converge.Map(renewals, func(r *Renewal) ([]drain.Node, error) { return f.foreseeNodes(ctx, r, leaving) })
+	foreseen, err := converge.Map(renewals, func(r *Renewal) ([]drain.Node, error) { return f.foreseeNodes(ctx, r, snapshot.Nodes) })
 	return snapshot.Judge(leaving, slices.Concat(foreseen...), drain.Consent{}), err
 }
 
+// foreseeNodes imagines a successor's nodes, unless they are all there to be seen.
 func (f *Fleet) foreseeNodes(ctx context.Context, r *Renewal, among []drain.Node) (nodes []drain.Node, err error) {
+	if r.begun {
+		joined, err := f.NodesAmong(ctx, drain.Filter(among, func(node *drain.Node) bool { return !node.Spec.Unschedulable }), r.Next)
+		if err != nil || len(joined) >= int(r.Next.Size.Desired) {
+			return nil, err
+		}
+	}
 	models, err := f.NodesAmong(ctx, among, r.Old)
 	if len(models) == 0 || r.Next.Size.Desired == 0 {
 		return nil, err
@@ -92,7 +101,7 @@ func (f *Fleet) foreseeNodes(ctx context.Context, r *Renewal, among []drain.Node
 	}
 	for _, instanceType := range types {
 		labels[corev1.LabelInstanceTypeStable], labels[corev1.LabelInstanceType] = instanceType, instanceType
-		nodes = append(nodes, drain.Foresee(models[0], labels, taints, cloud.Zones(subnets))...)
+		nodes = append(nodes, drain.Foresee(models, labels, taints, cloud.Zones(subnets))...)
 	}
 	return nodes, err
 }

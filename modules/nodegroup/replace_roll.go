@@ -80,8 +80,13 @@ func (f *Fleet) rollStack(ctx context.Context, c *change) error {
 	if len(outdated) > 0 {
 		err = f.growTo(ctx, *updated, before.desired+1)
 	}
-	for i := 0; i < len(outdated) && err == nil; i++ {
-		err = f.rollInstance(ctx, c.spec.Draining, *updated, outdated[i], i == len(outdated)-1)
+	for len(outdated) > 0 && err == nil {
+		var now *astypes.AutoScalingGroup
+		if now, err = describeScaler(ctx, f.session, updated.AutoScalingGroup); err == nil {
+			next := nextToRoll(cmp.Or(now, updated.scaler), outdated)
+			outdated = converge.Missing(outdated, []string{next})
+			err = f.rollInstance(ctx, c.spec.Draining, *updated, next, len(outdated) == 0)
+		}
 	}
 	if err != nil {
 		return err
@@ -101,6 +106,24 @@ func outdatedInstances(group *Group) []string {
 		return aws.ToString(launched.LaunchTemplateId) == group.template.ID && aws.ToString(launched.Version) == group.template.Version
 	})
 	return instanceIDs(&stale)
+}
+
+// nextToRoll saves an instance in the spare's zone for last, since the last is not replaced: were the zones then uneven,
+// Auto Scaling would rebalance them without a drain.
+func nextToRoll(scaler *astypes.AutoScalingGroup, outdated []string) string {
+	zones, crowd, due, staying := map[string]string{}, map[string]int{}, map[string]int{}, instanceIDs(scaler)
+	for _, instance := range scaler.Instances {
+		zones[aws.ToString(instance.InstanceId)] = aws.ToString(instance.AvailabilityZone)
+	}
+	for _, id := range staying {
+		crowd[zones[id]]++
+	}
+	for _, id := range outdated {
+		due[zones[id]]++
+	}
+	return slices.MinFunc(outdated, func(a, b string) int {
+		return cmp.Or(due[zones[b]]-due[zones[a]], crowd[zones[a]]-crowd[zones[b]])
+	})
 }
 
 // rollInstance has Auto Scaling launch the next spare in the instance's place, unless it is the last.

@@ -61,11 +61,27 @@ func (f *Fleet) Renew(ctx context.Context, renewals Renewals, kubelet string, un
 	if err := f.rollAll(ctx, rolled, kubelet); err != nil || until == Drained {
 		return f.reopenAfter(ctx, err, leaving)
 	}
+	if err := f.awaitArrivals(ctx, replaced); err != nil {
+		return f.reopenAfter(ctx, err, leaving)
+	}
 	// Only the old group remembers the minimum, so that is restored first.
 	if err := converge.Each(replaced, func(r *Renewal) error { return f.restoreMinimum(ctx, r) }); err != nil {
 		return f.reopenAfter(ctx, err, leaving)
 	}
 	return f.retire(ctx, leaving)
+}
+
+// awaitArrivals keeps the old groups until the pods that left them work on the successors.
+func (f *Fleet) awaitArrivals(ctx context.Context, replaced Renewals) error {
+	var successors departures
+	for _, r := range replaced {
+		successors = append(successors, departure{r.Next, r.given.Draining})
+	}
+	d, err := f.drainOf(successors)
+	if err != nil || len(successors) == 0 {
+		return err
+	}
+	return d.AwaitArrivals(ctx)
 }
 
 // retire deletes drained groups, after one more look for a node or a pod that came late.
@@ -131,6 +147,9 @@ func (f *Fleet) raiseSuccessor(ctx context.Context, r *Renewal, kubelet string) 
 		return err
 	}
 	next, nodes, err := f.AwaitUsable(ctx, r.Next.Name, r.Next.Managed)
+	if err == nil && r.undersized {
+		err = f.growTo(ctx, next, size.Desired)
+	}
 	if err != nil {
 		return err
 	}

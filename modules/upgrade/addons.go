@@ -1,9 +1,12 @@
 package upgrade
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
@@ -34,9 +37,37 @@ func (u *upgrade) raiseAddons(ctx context.Context, raises []raise) error {
 		if found == nil {
 			return err
 		}
-		plan, err := addon.PlanRaise(u.session, found, r.to, u.WaitTimeout)
+		plan, err := addon.PlanRaise(ctx, u.session, found, u.listedAddon(r.name, r.to), u.WaitTimeout)
 		return converge.Join(err, u.session.Apply(ctx, plan))
 	})
+}
+
+// listedAddon is the add-on's entry, if it has one, with the version of one raise.
+func (u *upgrade) listedAddon(name, version string) (spec addon.Spec) {
+	if listed := slices.IndexFunc(u.Addons, func(spec addon.Spec) bool { return spec.Name == name }); listed >= 0 {
+		spec = u.Addons[listed]
+	}
+	spec.Name, spec.Version = name, cmp.Or(version, spec.Version)
+	return spec
+}
+
+// settingsBlocker finds the first raise to a version that would refuse the add-on's configuration.
+func (u *upgrade) settingsBlocker(ctx context.Context, found *types.Addon, hops []hop) (*drain.Finding, error) {
+	for _, h := range hops {
+		for _, r := range slices.Concat(h.first, h.after) {
+			if r.name != *found.AddonName {
+				continue
+			}
+			_, err := addon.PlanRaise(ctx, u.session, found, u.listedAddon(r.name, r.to), u.WaitTimeout)
+			if dropped, ok := errors.AsType[addon.DroppedSettings](err); ok {
+				return &drain.Finding{Object: "add-on " + r.name, Problem: fmt.Sprintf("has settings that %s lacks (%s)", r.to, strings.Join(dropped, ", ")),
+					Remedy: "list it with configuration_values that leave them out"}, nil
+			} else if err != nil {
+				return nil, err
+			}
+		}
+	}
+	return nil, nil
 }
 
 func (u *upgrade) planAddons(ctx context.Context, installed []*types.Addon, hops []hop) (blockers []drain.Finding, err error) {
@@ -54,11 +85,15 @@ func (u *upgrade) planAddons(ctx context.Context, installed []*types.Addon, hops
 	}
 	for n, found := range installed {
 		course := addonCourse{name: *found.AddonName, version: aws.ToString(found.AddonVersion), offers: offers[n]}
-		if listed := slices.IndexFunc(u.Addons, func(spec addon.Spec) bool { return spec.Name == course.name }); listed >= 0 {
-			course.wanted = u.Addons[listed].Version
-		}
+		course.wanted = u.listedAddon(course.name, "").Version
 		course.unsettled = u.resumed() && (found.Status == types.AddonStatusUpdating || found.Status == types.AddonStatusUpdateFailed)
-		if blocker := course.plot(hops); blocker != nil {
+		blocker := course.plot(hops)
+		if blocker == nil {
+			if blocker, err = u.settingsBlocker(ctx, found, hops); err != nil {
+				return nil, err
+			}
+		}
+		if blocker != nil {
 			blockers = append(blockers, *blocker)
 		}
 	}

@@ -66,8 +66,12 @@ func (u *upgrade) members(ctx context.Context, fleet *nodegroup.Fleet) (members 
 			others = append(others, bystander{group.String(), "list it among the groups, or upgrade or delete it", at[group.Name]})
 		}
 	}
+	isLoose := func(node *drain.Node) bool {
+		lingers := node.CordonedByUs() && node.Group() != "" // from a group that an earlier hop deleted
+		return !grouped[node.Metadata.Name] && !lingers
+	}
 	var hosts cloud.JoinedHosts
-	if loose = drain.Filter(loose, func(node *drain.Node) bool { return !grouped[node.Metadata.Name] }); len(loose) > 0 && err == nil {
+	if loose = drain.Filter(loose, isLoose); len(loose) > 0 && err == nil {
 		hosts, err = u.session.JoinedHosts(ctx, u.ClusterName)
 	}
 	return members, append(others, looseNodes(loose, hosts)...), err
@@ -163,6 +167,11 @@ func (u *upgrade) specFor(ctx context.Context, fleet *nodegroup.Fleet, m *member
 		spec.Version = version
 		return spec, due || cloud.Minor(group.Version) < cloud.Minor(version), nil
 	}
+	return u.ownImageSpec(m, spec, group, version, due, fresh)
+}
+
+// ownImageSpec is specFor for a group whose image the user supplies.
+func (u *upgrade) ownImageSpec(m *member, spec nodegroup.Spec, group nodegroup.Group, version string, due, fresh bool) (nodegroup.Spec, bool, error) {
 	spec.Version, spec.ReleaseVersion = "", ""
 	held, asked, chosen := ownImage(group.Spec(), group), ownImage(spec, group), u.Images[m.Name][version]
 	if version == u.Version && asked != held {
@@ -174,7 +183,7 @@ func (u *upgrade) specFor(ctx context.Context, fleet *nodegroup.Fleet, m *member
 	if chosen == "" && !fresh && group.Version == version { // an interrupted roll has set it already
 		chosen = held
 	}
-	spec, err = u.withOwnImage(spec, group, version, chosen)
+	spec, err := u.withOwnImage(spec, group, version, chosen)
 	return spec, true, err
 }
 

@@ -40,6 +40,8 @@ func (h hop) summary(steps converge.Plan) ansible.Values {
 type route struct {
 	hops     []hop
 	blockers []drain.Finding
+	// postponed block the control plane's next step, but not the groups' way to its present version.
+	postponed []drain.Finding
 }
 
 func (u *upgrade) target() string {
@@ -67,6 +69,9 @@ func (u *upgrade) planRoute(ctx context.Context) (r route, err error) {
 		func() (err error) { found[1], err = u.routeGroups(ctx, fleet, r.hops); return err },
 		func() (err error) { found[2], err = u.routeAddons(ctx, r.hops); return err },
 	)
+	if u.resumed() && len(r.hops[0].renewals) > 0 {
+		r.postponed, found[0] = found[0], nil
+	}
 	r.blockers = slices.Concat(found[:]...)
 	return r, err
 }

@@ -106,6 +106,9 @@ func (u *upgrade) prepare(ctx context.Context) (outline converge.Plan, act func(
 	if len(route.blockers) > 0 {
 		return nil, nil, u.blocked(route.blockers)
 	}
+	for _, later := range route.postponed {
+		u.session.Warn("the next hop will be blocked: %s", later)
+	}
 	if u.resumed() && u.values["stopped_at"] == "" {
 		outline = append(outline, inprogress.End(u.session, u.cluster)...)
 	}
@@ -117,12 +120,29 @@ func (u *upgrade) travel(ctx context.Context, hops []hop) error {
 	if err := converge.Join(u.tidy(ctx), u.session.Apply(ctx, inprogress.Begin(u.session, u.cluster, u.goal()))); err != nil {
 		return err
 	}
+	stale := false
 	for _, planned := range hops {
+		if stale {
+			if err := u.recheck(ctx); err != nil {
+				return u.unfinished(err)
+			}
+		}
 		if stopped, err := u.takeHop(ctx, planned); stopped || err != nil {
 			return u.unfinished(err)
 		}
+		stale = planned.moves() || len(planned.renewals) > 0
 	}
 	return u.session.Apply(ctx, inprogress.End(u.session, u.cluster))
+}
+
+// recheck looks for blockers again before the control plane takes a step that cannot be undone: hours may have passed,
+// and EKS has insights only for the next version.
+func (u *upgrade) recheck(ctx context.Context) error {
+	route, err := u.planRoute(ctx)
+	if blockers := slices.Concat(route.blockers, route.postponed); len(blockers) > 0 {
+		return u.blocked(blockers)
+	}
+	return err
 }
 
 func (u *upgrade) unfinished(err error) error {
@@ -169,14 +189,7 @@ func (u *upgrade) takeHop(ctx context.Context, planned hop) (stopped bool, err e
 }
 
 func (u *upgrade) moveControlPlane(ctx context.Context, planned hop) error {
-	// EKS judges only the next version, so this is the first chance to ask about a later hop.
-	blockers, err := u.insightBlockers(ctx, planned.to)
-	if len(blockers) > 0 {
-		err = u.blocked(blockers)
-	}
-	if err == nil {
-		err = u.raiseAddons(ctx, planned.first)
-	}
+	err := u.raiseAddons(ctx, planned.first)
 	if err == nil {
 		err = u.session.Apply(ctx, converge.Plan{u.versionStep(planned)})
 	}
@@ -223,34 +236,4 @@ func (u *upgrade) renewGroups(ctx context.Context, version string) error {
 	}
 	u.values["selectors"] = selectors
 	return err
-}
-
-func (u *upgrade) prepareAbort(ctx context.Context) (converge.Plan, func(context.Context) error, error) {
-	fleet, err := u.openFleet(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	outline := fleet.OutlineAbort(u.specs)
-	var end converge.Plan
-	if u.resumed() {
-		end = inprogress.End(u.session, u.cluster)
-	}
-	if outline = slices.Concat(outline, end); len(outline) > 0 {
-		u.values["plan"] = []ansible.Values{hop{from: u.current(), to: u.current()}.summary(outline)}
-	}
-	for _, spec := range u.specs {
-		if len(fleet.Live(spec.Name)) == 1 && fleet.Unfinished(spec.Name) {
-			u.session.Warn("node group %s is partly rolled, which cannot be taken back: the next upgrade or patch finishes that", spec.Name)
-		}
-	}
-	return outline, func(ctx context.Context) error {
-		err := fleet.Abort(ctx, u.specs)
-		if err == nil {
-			err = u.tidy(ctx)
-		}
-		if err != nil {
-			return err
-		}
-		return u.session.Apply(ctx, end)
-	}, nil
 }

@@ -16,7 +16,7 @@ func (s replaceSite) killAt(args harness.Args, call string) {
 	s.t.Helper()
 	s.t.Log("killed at", call)
 	if service, action, _ := strings.Cut(call, ":"); call == replaceEviction {
-		s.SetPodStartTime(8 * time.Second)
+		s.SetPodStartTime(25 * time.Second) // it outlasts the Lease, so the next run finds a replica missing
 		defer s.SetPodStartTime(time.Second)
 	} else {
 		s.Inject(harness.Fault{Kind: harness.HoldReply, Service: service, Action: action})
@@ -63,23 +63,24 @@ func TestUpgradeKilledInEachStageEndsTheSame(t *testing.T) {
 			s := newReplaceSite(t, "1.34")
 			s.create("blue", 2, c.group)
 			s.installAddon("coredns")
-			mostMissing := s.Deploy("shop", "web", 3).Budget(2).Watch()
+			s.create("green", 1, nil)
+			mostMissing, mostMissingUnguarded := s.Deploy("shop", "web", 3).Budget(2).Watch(), s.Deploy("shop", "api", 3).Watch()
 			kinds := func() (counted []string) {
 				for _, line := range s.Listing() {
 					counted = append(counted, strings.Fields(line)[0])
 				}
 				return counted
 			}
-			before, args := kinds(), upgradeTo("1.36", c.group.With(harness.Args{"name": "blue"})).With(harness.Args{"wait_timeout": 900})
+			before, args := kinds(), upgradeTo("1.36", c.group.With(harness.Args{"name": "blue"}), "green").With(harness.Args{"wait_timeout": 900})
 			for _, call := range c.kills {
 				s.killAt(args, call)
 			}
 			s.Run("eks_upgrade", args)
-			s.expectUpgraded("1.36", c.end)
+			s.expectUpgraded("1.36", c.end, "green-g3 1/1/4")
 			s.Unchanged("eks_upgrade", args)
 			harness.Equal(t, before, kinds())
 			harness.Equal(t, "v1.15.1-eksbuild.1 ACTIVE", s.addon("coredns"))
-			harness.Equal(t, 1, mostMissing())
+			harness.Equal(t, []int{1, 1}, []int{mostMissing(), mostMissingUnguarded()})
 			harness.Equal(t, 2, len(slices.DeleteFunc(s.Writes(), func(call harness.Call) bool { return call.Action != "UpdateClusterVersion" })))
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -184,4 +185,39 @@ func TestUpgradeRollsInPlaceAndPatchesOnlyWhatIsOutdated(t *testing.T) {
 		harness.Equal(t, newer, *described.Reservations[0].Instances[0].ImageId)
 	}
 	harness.Equal(t, 1, mostMissing())
+}
+
+func TestUpgradeThatIsResumedLooksAtEverythingAgain(t *testing.T) {
+	t.Parallel()
+	s := newReplaceSite(t, "1.34")
+	s.create("blue", 1, nil)
+	resume := func(group harness.Args) harness.Args {
+		return upgradeTo("1.36", group.With(harness.Args{"name": "blue"}))
+	}
+	stop := harness.Args{"until": "new_groups"}
+	s.Run("eks_upgrade", resume(nil).With(stop))
+
+	t.Log("an abort that does not list the group")
+	s.Fails("eks_upgrade", upgradeTo("1.36").With(harness.Args{"abort": true}), "node group blue has a successor, blue-g2, but is not among the groups")
+	harness.Equal(t, "1.36", s.mark())
+
+	t.Log("the successor follows a corrected entry")
+	corrected := harness.Args{"labels": harness.Args{"tier": "web"}}
+	s.Run("eks_upgrade", resume(corrected).With(stop))
+	corrected = corrected.With(replaceSizes(1, 4, 2))
+	s.Run("eks_upgrade", resume(corrected).With(stop))
+	harness.Equal(t, 2, len(s.Nodes("shop", "tier=web,eks.amazonaws.com/nodegroup=blue-g2")))
+
+	t.Log("the old group stays while a replica is starting on the successor")
+	web := s.Deploy("shop", "web", 2, harness.Selecting("tier", "web"))
+	s.SetPodStartTime(time.Hour)
+	harness.Must(0, s.Kube("shop").CoreV1().Pods("default").Delete(t.Context(), web.Pods()[0].Name, metav1.DeleteOptions{}))
+	s.Fails("eks_upgrade", resume(corrected).With(harness.Args{"drain_timeout": 10}), "default/web has 1 of 2 replicas Ready", "Left node group blue serving")
+	s.SetPodStartTime(time.Second)
+	s.restartPending()
+
+	t.Log("what blocks the next hop does not block this one")
+	s.InsightError(true)
+	s.Fails("eks_upgrade", resume(corrected), "is in ERROR", "The control plane is at 1.35")
+	s.expectAtRest("blue-g2 1/2/4")
 }

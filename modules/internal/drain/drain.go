@@ -30,6 +30,7 @@ type Drain struct {
 	Run     *converge.Run
 	Client  *kube.Client
 	Subject string // "node group blue"
+	Purpose string // optional: noted on the cordons, for a run that lifts only those of its own kind
 	Consent Consent
 	Timeout time.Duration
 
@@ -66,7 +67,7 @@ func (d *Drain) Plan(report *Report) converge.Plan {
 		step.Before, step.After = converge.Fields{"pods": report.Pods()}, converge.Fields{"pods": []string{}}
 		step.Do, step.Wait = d.Empty, nil
 	}
-	return append(Cordon(d.Client, report.Nodes), step)
+	return append(cordon(d.Client, report.Nodes, d.Purpose), step)
 }
 
 // Empty returns once the nodes are cordoned, their pods are gone, and the replacements are Ready.
@@ -82,6 +83,20 @@ func (d *Drain) Empty(ctx context.Context) error {
 		return fmt.Errorf("%w after %s waiting for %s (last seen: %s)", converge.ErrTimeout, d.Timeout, what, e.state)
 	}
 	return err
+}
+
+// AwaitArrivals is for the nodes that pods have moved to. It returns once the workloads that are starting a pod there are
+// whole, which a drain that was killed after its last eviction has not seen.
+func (d *Drain) AwaitArrivals(ctx context.Context) error {
+	return d.Run.Wait(ctx, "the pods to be Ready on "+d.Subject, d.Timeout, func(ctx context.Context) (string, bool, error) {
+		snapshot, err := Read(ctx, d.Client)
+		if err != nil {
+			return "", false, err
+		}
+		nodes, err := d.Select(ctx, snapshot.Nodes)
+		waits := shortfalls(snapshot.arriving(nodes))
+		return firstFew(waits, "; "), len(waits) == 0, err
+	})
 }
 
 type emptying struct {
@@ -120,11 +135,14 @@ func (e *emptying) look(ctx context.Context) (round, error) {
 	if err != nil {
 		return round{}, err
 	}
-	if cordon := Cordon(e.Client, report.Nodes); len(cordon) > 0 {
-		return round{waits: []string{"cordoned " + cordon[0].Resource}}, e.Run.Apply(ctx, cordon)
+	if plan := cordon(e.Client, report.Nodes, e.Purpose); len(plan) > 0 {
+		return round{waits: []string{"cordoned " + plan[0].Resource}}, e.Run.Apply(ctx, plan)
 	}
 	next := e.pace.next(report)
-	for _, owner := range next.returned {
+	if err := next.trapped(); err != nil && !e.Consent.Stranding {
+		return round{}, err
+	}
+	for owner := range next.returned {
 		e.Run.Warn("%s tolerates the cordon and has put a pod back on %s, where it was left: narrow its tolerations", owner, e.Subject)
 	}
 	return next, nil

@@ -28,12 +28,12 @@ func newPace() *pace {
 type round struct {
 	evict     []move
 	waits     []string
-	returned  []workload
+	returned  map[workload]int // the pods that each has put back on the cordoned nodes
 	strengths map[workload]strength
 }
 
 func (p *pace) next(report *Report) round {
-	next := round{strengths: report.strengths}
+	next := round{strengths: report.strengths, returned: map[workload]int{}}
 	for _, blocker := range report.Blockers {
 		next.waits = append(next.waits, blocker.String())
 	}
@@ -52,7 +52,7 @@ func (p *pace) next(report *Report) round {
 		}
 		switch counted := p.strength(report, planned.owner); {
 		case !p.original[planned.Metadata.UID] && planned.Spec.tolerates(cordonTaint): // it would come back for ever
-			next.returned = append(next.returned, planned.owner)
+			next.returned[planned.owner]++
 		case !planned.replaced || !planned.serving():
 			next.evict = append(next.evict, planned)
 		case !counted.whole():
@@ -61,13 +61,28 @@ func (p *pace) next(report *Report) round {
 			taken[planned.owner], next.evict = true, append(next.evict, planned)
 		}
 	}
-	for _, owner := range slices.SortedFunc(maps.Keys(short), compareWorkloads) {
-		next.waits = append(next.waits, fmt.Sprintf("%s has %d of %d replicas Ready", owner, short[owner].ready, short[owner].wanted))
-	}
+	next.waits = shortfalls(short)
 	for _, leaving := range report.leaving {
 		next.waits = append(next.waits, "pod "+leaving.String()+" is terminating")
 	}
 	return next
+}
+
+func shortfalls(short map[workload]strength) (lines []string) {
+	for _, owner := range slices.SortedFunc(maps.Keys(short), compareWorkloads) {
+		lines = append(lines, fmt.Sprintf("%s has %d of %d replicas Ready", owner, short[owner].ready, short[owner].wanted))
+	}
+	return lines
+}
+
+// trapped fails if a workload has put several replicas back on the cordoned nodes, with which they would end together.
+func (r round) trapped() error {
+	for _, owner := range slices.SortedFunc(maps.Keys(r.returned), compareWorkloads) {
+		if count := r.returned[owner]; count > 1 && owner.kind != "Job" {
+			return fmt.Errorf("%s tolerates the cordon and has put %d replicas back on the drained nodes, where they would end together: narrow its tolerations", owner, count)
+		}
+	}
+	return nil
 }
 
 // strength makes up for a controller whose spec we cannot read, and which may be slow to replace a pod: it still wants

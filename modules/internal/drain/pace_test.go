@@ -1,6 +1,8 @@
 package drain
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -61,6 +63,8 @@ func TestAnOperatorThatIsSlowToReplaceAPodIsAwaited(t *testing.T) {
 		s.addPod(t, "kafka", "", "old").Metadata.OwnerReferences[0].Kind = "StrimziPodSet"
 	}
 	play(t, p, s, "kafka-0", "")
+	play(t, newPace(), s, "", "StrimziPodSet shop/kafka-abc has 1 of 2") // as after a kill, while the pod terminates
+	s.pods = s.pods[1:]
 	play(t, p, s, "", "StrimziPodSet shop/kafka-abc has 1 of 2")
 }
 
@@ -72,6 +76,34 @@ func TestAPodThatToleratesTheCordonIsNotChasedForEver(t *testing.T) {
 	play(t, p, s, "operator-0", "")
 	s.addPod(t, "operator", tolerant, "old")
 	play(t, p, s, "", "")
+}
+
+func TestSeveralReplicasBackOnTheCordonedNodesFailTheDrain(t *testing.T) {
+	t.Parallel()
+	const tolerant = "tolerations: [{operator: Exists}]"
+	s, p := twoNodes(t), newPace()
+	s.deploy(t, "web", tolerant, "old", "old")
+	for i, fails := range []bool{false, true} {
+		play(t, p, s, fmt.Sprint("web-", i), "")
+		s.addPod(t, "web", tolerant, "old")
+		if err := p.next(s.judgeOld(Consent{})).trapped(); (err != nil) != fails {
+			t.Errorf("with %d back: %v", i+1, err)
+		}
+	}
+}
+
+func TestOnlyAWorkloadThatServesIsAwaitedOnTheNewNodes(t *testing.T) {
+	t.Parallel()
+	s := twoNodes(t)
+	s.deploy(t, "web", "", "new", "new")
+	s.deploy(t, "broken", "", "new")
+	s.deploy(t, "elsewhere", "", "old", "new")
+	for _, starting := range []int{0, 2, 3} {
+		s.pods[starting].Status.Conditions = nil
+	}
+	if waits := shortfalls(s.arriving(s.Nodes[1:])); !slices.Equal(waits, []string{"Deployment shop/web has 1 of 2 replicas Ready"}) {
+		t.Errorf("awaited %q", waits)
+	}
 }
 
 func TestNothingIsEvictedWhileABlockerStands(t *testing.T) {

@@ -151,13 +151,17 @@ func (d *destinations) acceptedBy(wants *placement) []*Node {
 // zoneLabels all hold a node's zone. Volumes are bound to one or another, by their driver and their age.
 var zoneLabels = []string{corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone, "topology.ebs.csi.aws.com/zone"}
 
-// Foresee imagines the nodes of a group that does not exist yet: one in each zone, labelled like model but for the
-// given labels, of which an empty one is left out.
-func Foresee(model Node, changed map[string]string, taints []corev1.Taint, zones []string) []Node {
+// Foresee imagines the nodes of a group that does not exist yet: one in each zone, with the labels that all the
+// models share, since any other was set by hand, and the changed ones, of which an empty one is left out.
+func Foresee(models []Node, changed map[string]string, taints []corev1.Taint, zones []string) []Node {
+	shared := maps.Clone(models[0].Metadata.Labels)
+	for _, model := range models {
+		maps.DeleteFunc(shared, func(key, _ string) bool { _, has := model.Metadata.Labels[key]; return !has })
+	}
 	nodes := make([]Node, len(zones))
 	for i, zone := range zones {
 		all := map[string]string{}
-		maps.Copy(all, model.Metadata.Labels)
+		maps.Copy(all, shared)
 		for key, value := range changed {
 			if all[key] = value; value == "" {
 				delete(all, key)

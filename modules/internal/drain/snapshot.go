@@ -85,11 +85,13 @@ type strength struct {
 
 func (s strength) whole() bool { return s.ready >= s.wanted }
 
-// strengths counts every workload's replicas. A controller whose spec we cannot read wants as many as it has.
+// strengths counts every workload's replicas. A controller whose spec we cannot read wants as many as it has, and
+// may replace a terminating pod only once that is gone.
 func (s *Snapshot) strengths() map[workload]strength {
 	all := map[workload]strength{}
 	for i := range s.pods {
-		if p := &s.pods[i]; !p.finished() && !p.terminating() {
+		p := &s.pods[i]
+		if owed := p.terminating() && p.Metadata.DeletionTimestamp.After(s.taken) && p.workload().kind != "Job"; !p.finished() && (owed || !p.terminating()) {
 			counted := all[p.workload()]
 			counted.wanted++
 			if p.serving() {
@@ -102,6 +104,22 @@ func (s *Snapshot) strengths() map[workload]strength {
 		all[owner] = strength{wanted: replicas, ready: all[owner].ready}
 	}
 	return all
+}
+
+// arriving are the workloads that lack a replica and are starting one on the nodes. One with no Ready replica at all
+// is left out: it may never have worked.
+func (s *Snapshot) arriving(nodes []Node) map[workload]strength {
+	names, strengths, short := Names(nodes), s.strengths(), map[workload]strength{}
+	for i := range s.pods {
+		p := &s.pods[i]
+		if p.serving() || p.staysPut() || p.terminating() || !slices.Contains(names, p.Spec.NodeName) {
+			continue
+		}
+		if owner := p.workload(); owner.kind != "" && owner.kind != "Job" && strengths[owner].ready > 0 && !strengths[owner].whole() {
+			short[owner] = strengths[owner]
+		}
+	}
+	return short
 }
 
 // Load counts, by node name, the pods that a drain would have to move.

@@ -155,6 +155,10 @@ func (j *judge) weigh(p *pod, node *Node) {
 	}
 	if planned.replaced && p.serving() {
 		j.weighStrength(owner)
+		if p.Spec.tolerates(cordonTaint) && j.strengths[owner].wanted > 1 {
+			j.note(&j.Warnings, subject, Finding{Object: subject, Remedy: "narrow its tolerations",
+				Problem: "tolerates the cordon, and the drain fails if that puts several of its replicas back on the drained nodes"})
+		}
 	}
 	j.moves = append(j.moves, planned)
 }

@@ -54,6 +54,7 @@ func TestEachPodGetsItsVerdict(t *testing.T) {
 		"a cordon on the other node":   {arrange: func(s *Snapshot) { s.Nodes[1].Spec.Unschedulable = true }, blocker: "no remaining node"},
 		"a volume in the old zone":     {spec: claim, arrange: volumeIn("a"), blocker: "volume pv-1 (claim shop/data), which needs topology.kubernetes.io/zone In a"},
 		"a volume in the new zone":     {spec: claim, arrange: volumeIn("b")},
+		"a toleration of the cordon":   {spec: "tolerations: [{operator: Exists}]", warning: "shop/web tolerates the cordon"},
 		"a budget with room":           {arrange: budgeted("minAvailable: 1")},
 		"a budget of all replicas":     {arrange: budgeted("minAvailable: 2"), blocker: "pod shop/web-0 is under disruption budget shop/web, which requires 2 of 2"},
 		"a share that rounds up":       {arrange: budgeted("minAvailable: 60%"), blocker: "can never allow"},
@@ -99,8 +100,16 @@ func TestAForeseenSuccessorTakesPodsUnlessTheyNameTheOldGroup(t *testing.T) {
 	s.Nodes = s.Nodes[:1]
 	s.deploy(t, "free", `nodeSelector: {cores: "4"}`, "old", "old")
 	s.deploy(t, "pinned", "nodeSelector: {group: old}", "old", "old")
-	successor := Foresee(s.Nodes[0], map[string]string{"group": "old-g2"}, nil, []string{"a", "b"})
+	successor := Foresee(s.Nodes, map[string]string{"group": "old-g2"}, nil, []string{"a", "b"})
 	expectOne(t, "blocker", s.Judge(s.Nodes, successor, Consent{}).Blockers, "Deployment shop/pinned is pinned")
+}
+
+func TestAForeseenSuccessorLacksALabelThatOnlySomeNodesHave(t *testing.T) {
+	t.Parallel()
+	s := twoNodes(t)
+	s.Nodes[0].Metadata.Labels["licence"] = "held"
+	s.deploy(t, "licensed", "nodeSelector: {licence: held}", "old", "old")
+	expectOne(t, "blocker", s.Judge(s.Nodes, Foresee(s.Nodes, nil, nil, []string{"a"}), Consent{}).Blockers, "pinned by nodeSelector licence=held")
 }
 
 func BenchmarkJudge(b *testing.B) {
