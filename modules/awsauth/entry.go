@@ -97,7 +97,9 @@ func (a *Access) findEntry(ctx context.Context, arn string) (*entry, error) {
 	if a.unborn || arn == converge.Unknown {
 		return nil, nil
 	}
-	out, err := a.session.EKS.DescribeAccessEntry(ctx, &eks.DescribeAccessEntryInput{ClusterName: &a.cluster, PrincipalArn: &arn})
+	out, err := converge.Share(ctx, a.session.Run, "entry "+a.cluster+" "+arn, "", func(ctx context.Context, _ []string) (*eks.DescribeAccessEntryOutput, error) {
+		return a.session.EKS.DescribeAccessEntry(ctx, &eks.DescribeAccessEntryInput{ClusterName: &a.cluster, PrincipalArn: &arn})
+	})
 	switch {
 	case cloud.IsNotFound(err):
 		return nil, nil

@@ -27,8 +27,16 @@ func (f *Fleet) nodesOf(ctx context.Context, scaler *astypes.AutoScalingGroup) (
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := client.Nodes().List(ctx, kube.Selector{})
-	return slices.DeleteFunc(nodes, func(node corev1.Node) bool { return !slices.Contains(instances, kube.InstanceID(&node)) }), err
+	all, err := converge.Share(ctx, f.session.Run, "the nodes of "+f.name, "", func(ctx context.Context, _ []string) ([]corev1.Node, error) {
+		return client.Nodes().List(ctx, kube.Selector{})
+	})
+	var nodes []corev1.Node
+	for i := range all {
+		if slices.Contains(instances, kube.InstanceID(&all[i])) {
+			nodes = append(nodes, all[i])
+		}
+	}
+	return nodes, err
 }
 
 // planRelabel gives the running nodes of a self-managed group its labels and taints, as EKS does for a managed one.

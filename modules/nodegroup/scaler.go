@@ -30,14 +30,29 @@ func describeScaler(ctx context.Context, session *cloud.Session, name string) (*
 	if name == "" {
 		return nil, nil
 	}
-	out, err := session.AutoScaling.DescribeAutoScalingGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{name}})
+	scalers, err := converge.Share(ctx, session.Run, "Auto Scaling groups", name, func(ctx context.Context, names []string) ([]astypes.AutoScalingGroup, error) {
+		return describeScalers(ctx, session, names)
+	})
 	if err != nil {
 		return nil, fmt.Errorf("looking for Auto Scaling group %s: %w", name, err)
 	}
-	if len(out.AutoScalingGroups) == 0 {
-		return nil, nil
+	for _, scaler := range scalers {
+		if aws.ToString(scaler.AutoScalingGroupName) == name {
+			return &scaler, nil
+		}
 	}
-	return &out.AutoScalingGroups[0], nil
+	return nil, nil
+}
+
+func describeScalers(ctx context.Context, session *cloud.Session, names []string) ([]astypes.AutoScalingGroup, error) {
+	const mostNames = 50
+	found, err := converge.Map(slices.Collect(slices.Chunk(names, mostNames)), func(names []string) ([]astypes.AutoScalingGroup, error) {
+		pages := autoscaling.NewDescribeAutoScalingGroupsPaginator(session.AutoScaling, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: names})
+		return cloud.AllPages(ctx, pages, func(page *autoscaling.DescribeAutoScalingGroupsOutput) []astypes.AutoScalingGroup {
+			return page.AutoScalingGroups
+		})
+	})
+	return slices.Concat(found...), err
 }
 
 func scalerSize(scaler *astypes.AutoScalingGroup) Size {

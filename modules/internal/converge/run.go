@@ -19,6 +19,7 @@ const shortestSecret = 12
 type Run struct {
 	checkMode bool
 	progress  io.Writer
+	topics    sync.Map // of Share
 
 	mu       sync.Mutex
 	changes  []Step

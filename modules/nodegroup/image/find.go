@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 
 	"github.com/windlass-eks/windlass/modules/internal/cloud"
+	"github.com/windlass-eks/windlass/modules/internal/converge"
 )
 
 // ErrNoImage is wrapped by the error for an image that does not exist, or that AWS has withdrawn.
@@ -51,6 +52,12 @@ func Find(ctx context.Context, session *cloud.Session, t Type, version, release 
 	if err := t.CheckVersion(version); err != nil {
 		return Image{}, err
 	}
+	return converge.Share(ctx, session.Run, fmt.Sprintf("image %s %s %s", t, version, release), "", func(ctx context.Context, _ []string) (Image, error) {
+		return findPublished(ctx, session, t, version, release)
+	})
+}
+
+func findPublished(ctx context.Context, session *cloud.Session, t Type, version, release string) (Image, error) {
 	image := Of(t)
 	image.Version = version
 	find := findLinux
