@@ -49,7 +49,7 @@ var Module = ansible.Module{
 		{Name: "node_subnet_ids", Type: "list", Doc: "Where nodes belong: the private subnets if there is a NAT gateway or no public subnet, else the public ones."},
 		{Name: "cluster_subnet_ids", Type: "list", Doc: "For the control plane: the subnets of the network's first zones, since EKS cannot change a cluster's zones."},
 		{Name: "security_group_ids", Type: "dict", Doc: "The ids of O(security_groups), by name."},
-		{Name: "settled", Type: "bool", Doc: "False if O(wait=false) left a NAT gateway coming up. Run the module again to route through it."},
+		{Name: "settled", Type: "bool", Doc: "False if O(wait=false) left a NAT gateway coming up, or the network standing. Run the module again to finish."},
 	},
 	New: cloud.Connected[Options],
 }
@@ -66,7 +66,12 @@ func (n network) String() string { return "the network of " + n.options.ClusterN
 func (o *Options) Run(ctx context.Context, session *cloud.Session) (ansible.Values, error) {
 	n := network{session, o}
 	if o.State == ansible.Absent {
-		return nil, n.remove(ctx)
+		if !o.Wait {
+			if inUse, err := n.beginRemoval(ctx); inUse || err != nil {
+				return ansible.Values{"settled": false}, err
+			}
+		}
+		return ansible.Values{"settled": true}, n.remove(ctx)
 	}
 	plan, err := n.prepare(ctx)
 	if err != nil {

@@ -117,7 +117,9 @@ func (o *Options) Declare() []ansible.Option {
 		ansible.Bind("tags", &o.Tags, cloud.UserTags, "Tags for every part of the network.").Aliases("resource_tags"),
 		ansible.Bind("purge_tags", &o.PurgeTags, ansible.Bool,
 			"Whether tags that a given O(tags) leaves out are removed. C(Name), and those of Kubernetes and Karpenter, stay.").Default(true),
-		ansible.Bind("wait", &o.Wait, ansible.Bool, "Whether to wait for new NAT gateways; see RV(settled). Deletions depend on each other, and always wait.").Default(true),
+		ansible.Bind("wait", &o.Wait, ansible.Bool,
+			"Whether to wait for new NAT gateways; see RV(settled). With O(state=absent), V(false) only begins to delete the gateways "+
+				"if the cluster is still in the VPC, so that they go while it does.").Default(true),
 		ansible.Bind("wait_timeout", &o.WaitTimeout, ansible.Seconds, "Seconds to wait for a NAT gateway, or for AWS to release what it holds in the VPC.").Default(1200),
 	}
 }

@@ -51,6 +51,30 @@ func (n network) remove(ctx context.Context) error {
 	})
 }
 
+// beginRemoval tells whether the cluster, or what it left, is still in the VPC. If so it has the NAT gateways deleted
+// meanwhile, unless something foreign may need them.
+func (n network) beginRemoval(ctx context.Context) (inUse bool, err error) {
+	found, err := findParts(ctx, n.session, n.options.ClusterName)
+	if err != nil || found.vpc == nil {
+		return false, err
+	}
+	census, err := occupant.Home{Cluster: found.cluster, VPC: *found.vpc.VpcId, Ours: true}.Survey(ctx, n.session)
+	if err != nil {
+		return false, err
+	}
+	foreign := where(census.Occupants, func(o occupant.Occupant) bool { return o.Tie == occupant.Foreign })
+	if inUse = len(foreign) < len(census.Occupants); !inUse || len(foreign) > 0 {
+		return inUse, nil
+	}
+	var deletions stage
+	for _, nat := range where(found.ownNATs(), working) {
+		step := n.deleteNAT(nat)
+		step.Wait = nil
+		deletions.add(step)
+	}
+	return true, n.apply(ctx, []stage{deletions})
+}
+
 // awaitVacant returns the network once nothing else is in it. It fails at once for what will not leave by itself:
 // half a network would cut off whatever that is.
 func (n network) awaitVacant(ctx context.Context) (found *found, err error) {

@@ -239,7 +239,7 @@ DOCUMENTATION:
       type: bool
       default: true
     wait:
-      description: Whether to wait for new NAT gateways; see RV(settled). Deletions depend on each other, and always wait.
+      description: Whether to wait for new NAT gateways; see RV(settled). With O(state=absent), V(false) only begins to delete the gateways if the cluster is still in the VPC, so that they go while it does.
       type: bool
       default: true
     wait_timeout:
@@ -289,7 +289,7 @@ RETURN:
     description: The ids of O(security_groups), by name.
     type: dict
   settled:
-    description: False if O(wait=false) left a NAT gateway coming up. Run the module again to route through it.
+    description: False if O(wait=false) left a NAT gateway coming up, or the network standing. Run the module again to finish.
     type: bool
   vpc_id:
     description: The VPC.

@@ -1,6 +1,7 @@
 package modules_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -140,4 +141,17 @@ func TestNetworkKeepsItsClustersZonesAndWaitsForWhatAWSIsReleasing(t *testing.T)
 		t.Fatal(result.Msg)
 	}
 	s.HoldsOnly(s.before, "target-group tcp")
+}
+
+func TestNetworkLetsItsGatewaysGoBesideTheClusterUnlessSomethingForeignNeedsThem(t *testing.T) {
+	s := sweepAccount(t).inOurNetwork()
+	subnet := s.Run("eks_network", networkShop.With(harness.Args{"nat": "single"})).Get("private_subnet_ids.0").String()
+	database := harness.Must(s.EC2.CreateNetworkInterface(t.Context(), &ec2.CreateNetworkInterfaceInput{SubnetId: &subnet, Description: new("RDSNetworkInterface")}))
+	begin := networkAbsent.With(harness.Args{"wait": false})
+	s.Unchanged("eks_network", begin)
+
+	harness.Must(s.EC2.DeleteNetworkInterface(t.Context(), &ec2.DeleteNetworkInterfaceInput{NetworkInterfaceId: database.NetworkInterface.NetworkInterfaceId}))
+	before := len(s.Writes())
+	harness.Equal(t, "false", s.Run("eks_network", begin).Get("settled").Raw)
+	harness.Equal(t, "[ec2:DeleteNatGateway]", fmt.Sprint(s.Writes()[before:]))
 }

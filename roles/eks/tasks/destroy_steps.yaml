@@ -15,6 +15,15 @@
     options: "{{ __eks.windows }}"
   when: __eks.windows is defined
 
+- name: Let the NAT gateways go beside the control plane
+  eks_network:
+    options: "{{ __eks.network }}"
+    wait: false
+  when:
+    - __eks.network is defined
+    - __eks.cluster is defined
+    - not ansible_check_mode
+
 - name: Remove the control plane
   eks_cluster:
     options: "{{ __eks.cluster }}"
