@@ -11,7 +11,7 @@ GENERATED := library meta plugins roles/eks/meta
 # Tests mostly wait, so more of them run at once than there are cores.
 GO_TEST := bin/sandbox run -- go test -count=1 -parallel=6
 
-.PHONY: build generate tools peer sandbox demo test test-full test-live fuzz lint dist
+.PHONY: build generate tools peer sandbox demo test test-full test-live bench fuzz lint dist
 
 build:
 	go build -ldflags='-s -w' -o $(BINARY) ./modules
@@ -63,6 +63,13 @@ test-live:
 	@$(MAKE) --no-print-directory build
 	go test -v -count=1 -timeout=0 -tags=live ./tests/lifecycle -run=TestLive -account='$(ACCOUNT_ID)'
 
+# See docs/performance.md. ONLY picks benchmarks by name.
+SCALE := 10
+GO_BENCH := go test ./tests/bench -run='^$$' -benchtime=1x -timeout=0
+bench: build sandbox peer
+	bin/sandbox run -- $(GO_BENCH) -bench='AtRest.*$(ONLY)'
+	bin/sandbox run --scale $(SCALE) -- $(GO_BENCH) -bench='Paced.*$(ONLY)' -scale=$(SCALE)
+
 dist:
 	packaging/dist.sh $(PLATFORMS)
 
@@ -72,8 +79,8 @@ fuzz:
 lint: build $(TOOLS)
 	go vet -tags=full,live ./...
 	golangci-lint run --build-tags=full,live ./...
-	ruff check plugins/plugin_utils
-	ruff format --check plugins/plugin_utils
+	ruff check plugins/plugin_utils tests
+	ruff format --check plugins/plugin_utils tests
 	mypy plugins/plugin_utils
 	ansible-lint --offline
 	cfn-lint --non-zero-exit-code warning --template $$(find modules -path '*testdata*' -name '*.json')

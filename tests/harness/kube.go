@@ -1,9 +1,14 @@
 package harness
 
 import (
+	"context"
+	"encoding/base64"
 	"net/http"
 	"slices"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -25,6 +30,14 @@ func (a *Account) KubeConfig(cluster string) *rest.Config {
 func (a *Account) Kube(cluster string) kubernetes.Interface {
 	a.t.Helper()
 	return Must(kubernetes.NewForConfig(a.KubeConfig(cluster)))
+}
+
+// Token lets an IAM identity into the named cluster for 15 minutes.
+func Token(identity aws.Config, cluster string) string {
+	presigned := Must(sts.NewPresignClient(sts.NewFromConfig(identity)).PresignGetCallerIdentity(context.Background(), nil,
+		sts.WithPresignClientFromClientOptions(sts.WithAPIOptions(
+			smithyhttp.SetHeaderValue("x-k8s-aws-id", cluster), smithyhttp.SetHeaderValue("X-Amz-Expires", "60")))))
+	return "k8s-aws-v1." + base64.RawURLEncoding.EncodeToString([]byte(presigned.URL))
 }
 
 // Nodes lists the cluster's nodes that match a label selector, which may be empty.

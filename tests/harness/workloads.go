@@ -47,6 +47,14 @@ func WithScratch(spec *corev1.PodSpec) {
 // Deploy starts a workload, and waits until it is Ready.
 func (a *Account) Deploy(cluster, name string, replicas int, options ...PodOption) *Workload {
 	a.t.Helper()
+	w := a.StartDeployment(cluster, name, replicas, options...)
+	w.AwaitReady()
+	return w
+}
+
+// StartDeployment is Deploy without the wait.
+func (a *Account) StartDeployment(cluster, name string, replicas int, options ...PodOption) *Workload {
+	a.t.Helper()
 	w := &Workload{Name: name, Replicas: replicas, account: a, kube: a.Kube(cluster)}
 	spec := corev1.PodSpec{
 		NodeSelector: map[string]string{corev1.LabelOSStable: "linux"},
@@ -62,7 +70,6 @@ func (a *Account) Deploy(cluster, name string, replicas int, options ...PodOptio
 			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: w.selector().MatchLabels}, Spec: spec},
 		},
 	}, metav1.CreateOptions{}))
-	w.AwaitReady()
 	return w
 }
 

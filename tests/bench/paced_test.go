@@ -1,0 +1,57 @@
+package bench_test
+
+import (
+	"fmt"
+	"testing"
+
+	. "github.com/windlass-eks/windlass/tests/harness"
+)
+
+// The sandbox's durations, in seconds, as docs/sandbox.md lists them.
+const (
+	roleUsable      = 10
+	clusterCreation = 540
+	clusterUpgrade  = 600
+	clusterDeletion = 240
+	windowsCreation = 480
+	groupDeletion   = 300
+	windowsPodStart = 300
+)
+
+func newPacedRig(b *testing.B) rig {
+	if *scale <= 0 {
+		b.Fatal("-scale must be the sandbox's --scale: use make bench")
+	}
+	return newRig(b)
+}
+
+func paced(work string) string { return fmt.Sprintf("%s, `--scale %g`", work, *scale) }
+
+func besideCriticalPath(work string, ours sample, path, bound float64) {
+	shortest := sample{Seconds: path / *scale}
+	row(paced(work), ours, "critical path: "+shortest.time(), atMost(ours.Seconds/shortest.Seconds, bound, "times as long"))
+}
+
+// NAT gateways and Linux groups are on no critical path: they fit beside something longer.
+func BenchmarkPacedLifecycle(b *testing.B) {
+	r := newPacedRig(b)
+	_, variables := ExampleVariables("mixed")
+	besideCriticalPath("Build", r.play("build_eks", r.inventory(variables)), roleUsable+clusterCreation+windowsCreation, 1.10)
+
+	const replicas = 2
+	r.Deploy("shop", "iis", replicas, OnWindows)
+	next := r.inventory(variables.With(Args{"eks_version": "1.36"}))
+	besideCriticalPath("One upgrade hop", r.play("upgrade_eks", next), clusterUpgrade+windowsCreation+replicas*windowsPodStart+groupDeletion, 1.15)
+
+	besideCriticalPath("Destroy", r.play("destroy_eks", next, "-e", "eks_confirm=shop"), groupDeletion+clusterDeletion, 1.15)
+}
+
+func BenchmarkPacedManyGroups(b *testing.B) {
+	build := func(groups int) sample {
+		r := newPacedRig(b)
+		return r.play("build_eks", r.inventory(withGroups(groups, 1)))
+	}
+	few, many := build(3), build(30)
+	row(paced("Build of 30 groups"), many, "3 groups: "+few.String(), atMost(many.Seconds/few.Seconds, 1.2, "times as long"))
+	row(paced("Build of 30 groups"), "", "3 groups", atMost(many.aws/few.aws, 10, "times the AWS requests"))
+}
