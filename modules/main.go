@@ -52,12 +52,12 @@ var modules = []ansible.Module{
 	network.Module,
 	nodegroup.Module,
 	nodegroup.SetModule,
+	openshift.Module,
+	openshift.SampleModule,
 	preflight.Module,
 	sweep.Module,
 	upgrade.Module,
 	windows.Module,
-	openshift.Module,
-	openshift.SampleModule,
 	windowshost.Module,
 }
 

@@ -43,8 +43,14 @@ func planInstallation() (installed string, plan converge.Plan, err error) {
 // sameContent reads in blocks, to keep two copies of the binary out of memory.
 func sameContent(pathA, pathB string) bool {
 	a, errA := os.Open(pathA)
+	if errA != nil {
+		return false
+	}
 	defer a.Close()
 	b, errB := os.Open(pathB)
+	if errB != nil {
+		return false
+	}
 	defer b.Close()
 	blockA, blockB := make([]byte, 256<<10), make([]byte, 256<<10)
 	for errA == nil && errB == nil {

@@ -23,7 +23,10 @@ func TestClusterInfoDescribesAnyCluster(t *testing.T) {
 	Equal(t, `["`+a.Nodes("legacy", "")[0].Name+`","theirs","linux",true]`, info.Get("nodes.0.[name,nodegroup,os,usable]").Raw)
 
 	a.APIServerAway(true)
-	Equal(t, false, a.Run("eks_cluster_info", args.With(Args{"nodes": false})).Get("nodes").Exists())
+	a.EveryOption("eks_cluster_info", args, []OptionRow{
+		{Option: "name", Change: Args{"name": "other"}, Try: func(args Args) { Equal(t, false, a.Unchanged("eks_cluster_info", args).Get("exists").Bool()) }},
+		{Option: "nodes", Change: Args{"nodes": false}, Try: func(args Args) { Equal(t, false, a.Unchanged("eks_cluster_info", args).Get("nodes").Exists()) }},
+	})
 	a.Inject(Fault{Kind: Deny, Action: "ListAddons"})
 	a.Fails("eks_cluster_info", args.With(Args{"nodes": false}), "eks:ListAddons")
 }

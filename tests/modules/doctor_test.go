@@ -91,6 +91,9 @@ func TestTheDoctorFindsWhatIsWrongWithNodes(t *testing.T) {
 		"has no IAM role":         func(in *ec2.RunInstancesInput) { in.IamInstanceProfile = nil },
 		"no working route":        func(in *ec2.RunInstancesInput) { in.SubnetId = isolated },
 		"user data does not name": withUserData("#!/bin/sh\n"),
+		"lacks the tag": func(in *ec2.RunInstancesInput) {
+			in.TagSpecifications[0].Tags = []ec2types.Tag{{Key: new("eks:cluster-name"), Value: new("shop")}, {Key: new("aws:autoscaling:groupName"), Value: new("theirs")}}
+		},
 	} {
 		terminate := p.launchLike(linux, edit)
 		Mentions(t, p.awaitFindings("error instance-not-joined").Get("findings.0.message").Str, cause)

@@ -207,3 +207,29 @@ func TestSweepRefusesABorrowedClusterAndAProtectedBalancer(t *testing.T) {
 	}
 	harness.Mentions(t, s.Unchanged("eks_sweep", sweepReceipt).Get("receipt").Raw, "kept cluster shop")
 }
+
+func TestEveryOptionOfTheSweep(t *testing.T) {
+	s := sweepAccount(t).inOurNetwork()
+	s.logGroup("/aws/eks/shop/cluster")
+	database := s.litter.Group("orders-db", nil, s.litter.SecurityGroup)
+	s.litter.Service("web", nil)
+	services := func() any {
+		return len(harness.Must(s.Kube("shop").CoreV1().Services("default").List(t.Context(), metav1.ListOptions{})).Items)
+	}
+	lists := func(line string) func() any { return func() any { return s.lists(line) } }
+
+	s.EveryOption("eks_sweep", harness.Args{"cluster_name": "shop"}, []harness.OptionRow{
+		{Option: "cluster_name", Change: harness.Args{"cluster_name": "shop-2"}, Try: func(args harness.Args) { s.Unchanged("eks_sweep", args) }},
+		{Option: "wait_timeout", Change: harness.Args{"wait_timeout": 0}, Refused: []string{"at least 1"}},
+		{Option: "vpc_id", Change: harness.Args{"vpc_id": "shop"}, Refused: []string{"vpc_id", "vpc-"}},
+		{Option: "stage", Change: sweepBefore, Shows: "Service default/web", Holds: services, Want: 1},
+		{Option: "stage", Change: sweepAfter, Try: func(args harness.Args) {
+			s.deleteCluster()
+			s.Fails("eks_sweep", args, database)
+		}},
+		{Option: "revoke_foreign_rules", Change: sweepAfter.With(harness.Args{"revoke_foreign_rules": true}), Shows: "orders-db",
+			Holds: lists("security-group " + s.litter.SecurityGroup), Want: false},
+		{Option: "delete_data", Change: sweepData, Shows: "/aws/eks/shop/cluster", Holds: lists("log-group /aws/eks/shop/cluster"), Want: false},
+		{Option: "expected", Change: sweepReceipt.With(harness.Args{"expected": "cluster shop"}), Refused: []string{"deleted cluster shop", "still there network"}},
+	})
+}

@@ -8,8 +8,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
-	"github.com/aws/aws-sdk-go-v2/service/sts"
-	smithyhttp "github.com/aws/smithy-go/transport/http"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,12 +33,9 @@ func newShop(t *testing.T, options ...harness.ClusterOption) shop {
 
 // signedIn reaches the cluster as an IAM identity, with a token made for the named cluster.
 func (s shop) signedIn(config aws.Config, cluster string) kubernetes.Interface {
-	presigned := harness.Must(sts.NewPresignClient(sts.NewFromConfig(config)).PresignGetCallerIdentity(s.t.Context(), &sts.GetCallerIdentityInput{},
-		sts.WithPresignClientFromClientOptions(sts.WithAPIOptions(
-			smithyhttp.SetHeaderValue("x-k8s-aws-id", cluster), smithyhttp.SetHeaderValue("X-Amz-Expires", "60")))))
 	return harness.Must(kubernetes.NewForConfig(&rest.Config{
 		Host:            *s.Cluster.Endpoint,
-		BearerToken:     "k8s-aws-v1." + base64.RawURLEncoding.EncodeToString([]byte(presigned.URL)),
+		BearerToken:     harness.Token(config, cluster),
 		TLSClientConfig: rest.TLSClientConfig{CAData: harness.Must(base64.StdEncoding.DecodeString(*s.CertificateAuthority.Data))},
 	}))
 }

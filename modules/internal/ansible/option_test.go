@@ -82,7 +82,7 @@ func TestValuesAreTakenAsPeopleTypeThem(t *testing.T) {
 
 func TestRefusalsNameTheOptionAndTheCause(t *testing.T) {
 	for arguments, want := range map[string]string{
-		`{"nmae": "a"}`:                           "nmae: unknown option; did you mean name?",
+		`{"naem": "a"}`:                           "naem: unknown option; did you mean name?",
 		`{"sizes": [{"leest": 1}]}`:               "sizes[0].leest: unknown option; did you mean least?",
 		`{"sizes": [{"colour": 1}]}`:              "sizes[0].colour: unknown option; known are least, most",
 		`{"sizes": [{"least": 1}, {}]}`:           "sizes[1].least: is required",
