@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -158,7 +159,7 @@ func stackState(stack *cfntypes.Stack) string {
 
 // awaitStack follows the operation that was just started on a stack, which was last seen as before.
 func (f *Fleet) awaitStack(ctx context.Context, before *cfntypes.Stack, goal cfntypes.StackStatus) error {
-	stale := staleReads(stackState(before))
+	stale, early := staleReads(stackState(before)), staleReads("")
 	return f.session.Wait(ctx, fmt.Sprintf("stack %s to be %s", *before.StackName, goal), f.Timeout, func(ctx context.Context) (string, bool, error) {
 		stack, err := describeStack(ctx, f.session, *before.StackId)
 		switch {
@@ -168,6 +169,8 @@ func (f *Fleet) awaitStack(ctx context.Context, before *cfntypes.Stack, goal cfn
 			return "", false, fmt.Errorf("stack %s was deleted", *before.StackName)
 		case stale(stackState(stack)) || inProgress(stack.StackStatus):
 			return string(stack.StackStatus), false, nil
+		case goal == cfntypes.StackStatusDeleteComplete && !strings.HasPrefix(string(stack.StackStatus), "DELETE") && early(""):
+			return string(stack.StackStatus), false, nil // before was itself an old read
 		case stack.StackStatus != goal:
 			return "", false, stackFailure(ctx, f.session, stack)
 		}

@@ -80,7 +80,7 @@ func TestEveryOptionOfAnAddOn(t *testing.T) {
 		{Option: "wait", Change: Args{"wait": false}, Try: func(hasty Args) {
 			defer s.Hold(EKSUpdate)()
 			Equal(t, true, s.Run("eks_addon", hasty).Changed)
-			Equal(t, types.AddonStatusUpdating, s.addon("vpc-cni").Status)
+			Eventually(t, "the update shows", func() bool { return s.addon("vpc-cni").Status == types.AddonStatusUpdating })
 		}},
 		{Option: "wait_timeout", Change: Args{"name": "kube-proxy", "wait_timeout": 1, "configuration_values": nil, "role_arn": nil}, Try: func(brief Args) {
 			release := s.Hold(AddonCreation)
