@@ -19,7 +19,8 @@ type Args map[string]any
 
 // With returns a copy with further arguments, which win.
 func (a Args) With(more Args) Args {
-	merged := maps.Clone(a)
+	merged := Args{}
+	maps.Copy(merged, a)
 	maps.Copy(merged, more)
 	return merged
 }

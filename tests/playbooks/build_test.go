@@ -92,7 +92,8 @@ func assertCreatedSideBySide(t *testing.T, calls []Call) {
 func assertCoreDNSRuns(t *testing.T, a *Account, cluster string) {
 	t.Helper()
 	Eventually(t, "CoreDNS to run", func() bool {
-		return Must(a.Kube(cluster).AppsV1().Deployments("kube-system").Get(t.Context(), "coredns", metav1.GetOptions{})).Status.ReadyReplicas > 0
+		coredns := Must(a.Kube(cluster).AppsV1().Deployments("kube-system").Get(t.Context(), "coredns", metav1.GetOptions{}))
+		return coredns.Status.ReadyReplicas == *coredns.Spec.Replicas
 	})
 }
 

@@ -12,6 +12,12 @@
     - name: Remove what is ours
       ansible.builtin.import_tasks: destroy_steps.yaml
       when: __eks.doomed | length > 0
+
+    # After AWS, so that a file which cannot be read leaves nothing running; and even if an earlier run has emptied AWS.
+    - name: Remove the kubeconfig entry
+      eks_kubeconfig:
+        options: "{{ __eks.kubeconfig }}"
+      when: __eks.kubeconfig is defined
   always:
     - name: List what is left
       eks_sweep:

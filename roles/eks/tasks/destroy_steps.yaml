@@ -44,14 +44,8 @@
     loop_var: __eks_role
     label: "{{ __eks_role.name }}"
 
-# Late, because something foreign in the VPC stops this task, and need not stop the others.
+# Last, because something foreign in the VPC stops this task, and need not stop the others.
 - name: Remove the network
   eks_network:
     options: "{{ __eks.network }}"
   when: __eks.network is defined
-
-# Last, so that a file which cannot be read leaves nothing running in AWS.
-- name: Remove the kubeconfig entry
-  eks_kubeconfig:
-    options: "{{ __eks.kubeconfig }}"
-  when: __eks.kubeconfig is defined
