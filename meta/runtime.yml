@@ -11,6 +11,7 @@ action_groups:
     - eks_doctor
     - eks_drain
     - eks_iam_role
+    - eks_iam_role_set
     - eks_kubeconfig
     - eks_manifest
     - eks_network

@@ -47,6 +47,7 @@ var modules = []ansible.Module{
 	doctor.Module,
 	drain.Module,
 	iamrole.Module,
+	iamrole.SetModule,
 	kubeconfig.Module,
 	manifest.Module,
 	network.Module,

@@ -8,3 +8,4 @@
       ansible.builtin.import_role:
         name: eks
         tasks_from: patch
+        rolespec_validate: false # eks_preflight does that

@@ -126,35 +126,46 @@ func (o *Options) Validate() error {
 
 // Run implements cloud.Task.
 func (o *Options) Run(ctx context.Context, session *cloud.Session) (ansible.Values, error) {
+	change, err := o.prepare(ctx, session)
+	if err != nil {
+		return nil, err
+	}
+	return change.values, session.Apply(ctx, change.plan)
+}
+
+// A change is the way to one role's options, and what the task then returns.
+type change struct {
+	plan   converge.Plan
+	values ansible.Values
+}
+
+func (o *Options) prepare(ctx context.Context, session *cloud.Session) (c change, err error) {
 	role := newRole(session, o)
 	found, err := role.find(ctx)
 	if err != nil {
-		return nil, err
+		return c, err
 	}
 	// A derived name is our guess, not the user's word, so it gives no right to someone else's role.
 	foreign := found != nil && o.Name == "" && !Owned(found.Role, o.ClusterName, session.Region)
-	values := ansible.Values{"name": role.name}
+	c.values = ansible.Values{"name": role.name}
 	switch {
 	case o.State == ansible.Absent && foreign:
-		values["msg"] = fmt.Sprintf("left role %s, which Windlass did not make for this cluster", role.name)
-		return values, nil
+		c.values["msg"] = fmt.Sprintf("left role %s, which Windlass did not make for this cluster", role.name)
+		return c, nil
 	case foreign:
-		return nil, NameTaken(role.name)
+		return c, NameTaken(role.name)
 	case o.State == ansible.Absent && found == nil:
-		return values, nil
+		return c, nil
 	}
 	arn, err := role.arn(ctx, found)
 	if err != nil {
-		return nil, err
-	}
-	plan, err := role.planWithBinding(ctx, found, arn)
-	if err != nil {
-		return nil, err
+		return c, err
 	}
 	if o.State == ansible.Present {
-		values["arn"] = arn
+		c.values["arn"] = arn
 	}
-	return values, session.Apply(ctx, plan)
+	c.plan, err = role.planWithBinding(ctx, found, arn)
+	return c, err
 }
 
 // planWithBinding plans the role, after taking it from service accounts that should lose it and before giving it to the one that should have it.

@@ -1,7 +1,6 @@
 package kubeconfig
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +23,7 @@ func planInstallation() (installed string, plan converge.Plan, err error) {
 	}
 	installed = filepath.Join(data, "windlass", "bin", "windlass")
 	running, err := os.Executable()
-	if err != nil || sameContent(running, installed) {
+	if err != nil || sameBuild(running, installed) {
 		return installed, nil, err
 	}
 	return installed, converge.Plan{{Verb: "install", Resource: "the token command " + installed, Do: func(context.Context) error {
@@ -40,26 +39,20 @@ func planInstallation() (installed string, plan converge.Plan, err error) {
 	}}}, nil
 }
 
-// sameContent reads in blocks, to keep two copies of the binary out of memory.
-func sameContent(pathA, pathB string) bool {
-	a, errA := os.Open(pathA)
-	if errA != nil {
-		return false
+// sameBuild goes by size and by the first pages, where Go puts a digest of the whole binary. Reading it all would double the task's time.
+func sameBuild(pathA, pathB string) bool {
+	a, errA := fingerprint(pathA)
+	b, errB := fingerprint(pathB)
+	return errA == nil && errB == nil && a == b
+}
+
+func fingerprint(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
 	}
-	defer a.Close()
-	b, errB := os.Open(pathB)
-	if errB != nil {
-		return false
-	}
-	defer b.Close()
-	blockA, blockB := make([]byte, 256<<10), make([]byte, 256<<10)
-	for errA == nil && errB == nil {
-		var lengthA, lengthB int
-		lengthA, errA = io.ReadFull(a, blockA)
-		lengthB, errB = io.ReadFull(b, blockB)
-		if !bytes.Equal(blockA[:lengthA], blockB[:lengthB]) {
-			return false
-		}
-	}
-	return errors.Is(errA, errB) && (errors.Is(errA, io.EOF) || errors.Is(errA, io.ErrUnexpectedEOF))
+	defer file.Close()
+	head, err := io.ReadAll(io.LimitReader(file, 128<<10))
+	size, sizeErr := file.Seek(0, io.SeekEnd)
+	return fmt.Sprintf("%d %s", size, head), errors.Join(err, sizeErr)
 }

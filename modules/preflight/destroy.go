@@ -22,10 +22,11 @@ func (t *target) prepareDestroy(ctx context.Context) (ansible.Values, error) {
 	}
 	absent, roles := options{"cluster_name": t.Name, "state": "absent"}, []options{}
 	for _, name := range held.Roles {
-		roles = append(roles, t.task(absent, options{"name": name}))
+		roles = append(roles, absent.with(options{"name": name}))
 	}
 	values := ansible.Values{
-		"doomed": append([]string{}, held.Doomed...), "borrowed": t.borrowed(), "nodegroups": t.task(absent, t.drainingAtDestroy()), "roles": roles,
+		"doomed": append([]string{}, held.Doomed...), "borrowed": t.borrowed(), "nodegroups": t.task(absent, t.drainingAtDestroy()),
+		"roles": t.task(options{"roles": roles}),
 		"sweep": t.task(options{"cluster_name": t.Name, "vpc_id": held.VPCID, "delete_data": t.DeleteData, "revoke_foreign_rules": t.RevokeForeignRules}),
 	}
 	switch {

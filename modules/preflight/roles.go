@@ -48,23 +48,23 @@ func (s *roleSettings) Validate() error {
 	return nil
 }
 
-// A role is the one that serves a purpose. task is nil if the role is the user's.
+// A role is the one that serves a purpose. entry, its options of eks_iam_role, is nil if the role is the user's.
 type role struct {
 	purpose iamrole.Purpose
 	arn     string
-	task    options
+	entry   options
 }
 
-// prepareRoles returns the ARN for each purpose, and the tasks for those roles that are ours to make.
-func (t *target) prepareRoles(ctx context.Context, needed []iamrole.Purpose) (map[iamrole.Purpose]string, []options, error) {
+// prepareRoles returns the ARN for each purpose, and the task for those roles that are ours to make.
+func (t *target) prepareRoles(ctx context.Context, needed []iamrole.Purpose) (map[iamrole.Purpose]string, options, error) {
 	roles, err := converge.Map(needed, func(purpose iamrole.Purpose) (role, error) { return t.prepareRole(ctx, purpose) })
-	arns, tasks := map[iamrole.Purpose]string{}, []options{}
+	arns, entries := map[iamrole.Purpose]string{}, []options{}
 	for _, role := range roles {
-		if arns[role.purpose] = role.arn; role.task != nil {
-			tasks = append(tasks, role.task)
+		if arns[role.purpose] = role.arn; role.entry != nil {
+			entries = append(entries, role.entry)
 		}
 	}
-	return arns, tasks, err
+	return arns, t.task(options{"roles": entries}), err
 }
 
 func (t *target) prepareRole(ctx context.Context, purpose iamrole.Purpose) (role, error) {
@@ -76,10 +76,10 @@ func (t *target) prepareRole(ctx context.Context, purpose iamrole.Purpose) (role
 }
 
 func (t *target) prepareOwnRole(ctx context.Context, purpose iamrole.Purpose, name string, settings iamrole.Settings) (role, error) {
-	prepared := role{purpose, iamrole.ARN(t.session.Partition, t.caller.Account, settings.Path, name), t.task(t.tagged(options{
+	prepared := role{purpose, iamrole.ARN(t.session.Partition, t.caller.Account, settings.Path, name), t.tagged(options{
 		"cluster_name": t.Name, "purpose": purpose, "path": settings.Path, "permissions_boundary": settings.PermissionsBoundary,
 		"managed_policies": settings.ManagedPolicies, "inline_policies": settings.InlinePolicies, "purge_policies": settings.PurgePolicies,
-	}, nil))}
+	}, nil)}
 	found, err := iamrole.Find(ctx, t.session, name)
 	switch {
 	case err != nil:

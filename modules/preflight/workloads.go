@@ -95,7 +95,7 @@ func (t *target) prepareWorkloadRoles(ctx context.Context) (map[string]string, [
 		if ofAddon := n >= len(t.WorkloadRoles); ofAddon && w.Method == iamrole.PodIdentity { // the add-on owns its associations
 			own = options{"name": w.RoleName(t.Name, t.session.Region)}
 		}
-		arns[w.ServiceAccount], tasks = roles[n].arn, append(tasks, roles[n].task.with(own))
+		arns[w.ServiceAccount], tasks = roles[n].arn, append(tasks, t.task(roles[n].entry, own))
 	}
 	return arns, tasks, nil
 }

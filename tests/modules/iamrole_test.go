@@ -122,3 +122,23 @@ func TestRoleSurvivesALostReply(t *testing.T) {
 	a.Converge("eks_iam_role", Args{"cluster_name": "shop", "purpose": "cluster"})
 	Equal(t, []string{"AmazonEKSClusterPolicy"}, iamPolicies(t, a, "shop-us-west-2-cluster"))
 }
+
+func TestRoleSetEveryOption(t *testing.T) {
+	t.Parallel()
+	a := NewAccount(t)
+	listed := func(purposes ...string) Args {
+		var roles []Args
+		for _, purpose := range purposes {
+			roles = append(roles, Args{"cluster_name": "shop", "purpose": purpose})
+		}
+		return Args{"roles": roles}
+	}
+	a.Run("eks_iam_role_set", listed("cluster"))
+	count := func() any { return len(Must(a.IAM.ListRoles(t.Context(), nil)).Roles) }
+	broken := Args{"cluster_name": "shop", "purpose": "windows_node", "managed_policies": "NoSuchPolicy"}
+	a.EveryOption("eks_iam_role_set", listed("cluster"), []OptionRow{
+		{Option: "roles", Change: listed("linux_node", "linux_node"), Refused: []string{"listed twice"}},
+		{Option: "roles", Change: Args{"roles": append(listed("linux_node")["roles"].([]Args), broken)}, Refused: []string{"NoSuchPolicy"}},
+		{Option: "roles", Change: listed("linux_node", "windows_node"), Shows: "AmazonEKSWorkerNodePolicy", Holds: count, Want: 3},
+	})
+}

@@ -37,12 +37,8 @@
   register: __eks_swept
 
 - name: Remove the IAM roles
-  eks_iam_role:
-    options: "{{ __eks_role }}"
-  loop: "{{ __eks.roles }}"
-  loop_control:
-    loop_var: __eks_role
-    label: "{{ __eks_role.name }}"
+  eks_iam_role_set:
+    options: "{{ __eks.roles }}"
 
 # Last, because something foreign in the VPC stops this task, and need not stop the others.
 - name: Remove the network

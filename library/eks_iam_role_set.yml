@@ -1,0 +1,1 @@
+../plugins/modules/eks_iam_role_set.yml

@@ -1,0 +1,61 @@
+package iamrole
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/windlass-eks/windlass/modules/internal/ansible"
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
+	"github.com/windlass-eks/windlass/modules/internal/converge"
+)
+
+// SetModule is eks_iam_role_set.
+var SetModule = ansible.Module{
+	Name:    "eks_iam_role_set",
+	Summary: "Manage several IAM roles of an EKS cluster side by side",
+	Description: []string{
+		"Does what eks_iam_role does for each role, all at once. Nothing is changed unless every one of them is valid. Roles that are not listed are left alone.",
+	},
+	Examples: `
+- name: Make the roles of the control plane and the Linux nodes
+  eks_iam_role_set:
+    roles:
+      - {cluster_name: shop, purpose: cluster}
+      - {cluster_name: shop, purpose: linux_node}`,
+	Returns: []ansible.Return{{Name: "roles", Type: "list", Doc: "The roles, as eks_iam_role returns them."}},
+	New:     cloud.Connected[SetOptions],
+}
+
+// SetOptions are those of eks_iam_role_set.
+type SetOptions struct {
+	Roles []Options
+}
+
+// Declare implements ansible.Declarer.
+func (o *SetOptions) Declare() []ansible.Option {
+	return []ansible.Option{
+		ansible.Bind("roles", &o.Roles, ansible.ListOf(ansible.Dict[Options]()), "The roles, each with the options of eks_iam_role.").Required(),
+	}
+}
+
+// Run implements cloud.Task.
+func (o *SetOptions) Run(ctx context.Context, session *cloud.Session) (ansible.Values, error) {
+	var names []string
+	for i := range o.Roles {
+		name := newRole(session, &o.Roles[i]).name
+		if slices.Contains(names, name) {
+			return nil, fmt.Errorf("role %s is listed twice", name)
+		}
+		names = append(names, name)
+	}
+	changes, err := converge.Map(o.Roles, func(role Options) (change, error) { return role.prepare(ctx, session) })
+	if err != nil {
+		return nil, err
+	}
+	plans, roles := []converge.Plan{}, []ansible.Values{}
+	for _, c := range changes {
+		plans, roles = append(plans, c.plan), append(roles, c.values)
+	}
+	return ansible.Values{"roles": roles}, session.ApplyTogether(ctx, plans...)
+}

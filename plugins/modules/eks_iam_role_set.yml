@@ -1,0 +1,154 @@
+# Written by `make generate` from the declarations in modules/.
+# yamllint disable rule:line-length
+---
+DOCUMENTATION:
+  module: eks_iam_role_set
+  short_description: Manage several IAM roles of an EKS cluster side by side
+  description:
+    - Does what eks_iam_role does for each role, all at once. Nothing is changed unless every one of them is valid. Roles that are not listed are left alone.
+  author: The Windlass project
+  attributes:
+    check_mode:
+      description: Reports what would change, and sends no write.
+      support: full
+    diff_mode:
+      description: Shows each change.
+      support: full
+  options:
+    access_key:
+      description: An access key id. If omitted, credentials are found as the AWS CLI finds them.
+      type: str
+      aliases:
+        - aws_access_key_id
+        - aws_access_key
+        - ec2_access_key
+    account_id:
+      description: The account to work in, in quotes. A caller from another account is refused.
+      type: str
+    assume_role:
+      description: A role to assume with the credentials, for work in another account.
+      type: str
+    aws_ca_bundle:
+      description: Certificates to trust when talking to AWS. If omitted, read from C(AWS_CA_BUNDLE).
+      type: path
+    aws_config:
+      description: Settings for botocore. Accepted with a warning, since nothing here uses botocore.
+      type: dict
+    debug_botocore_endpoint_logs:
+      description: Whether to return the AWS actions used, as C(resource_actions). If omitted, read from C(ANSIBLE_DEBUG_BOTOCORE_LOGS).
+      type: bool
+      default: false
+    endpoint_url:
+      description: One URL for all AWS services. If omitted, read from C(AWS_URL), C(EC2_URL).
+      type: str
+      aliases:
+        - aws_endpoint_url
+    options:
+      description: Further options of this module, for passing a whole variable.
+      type: dict
+    profile:
+      description: A profile of the AWS configuration files. It beats keys in the environment.
+      type: str
+      aliases:
+        - aws_profile
+        - boto_profile
+    region:
+      description: The region. The last resort is the profile's. If omitted, read from C(AWS_REGION), C(AWS_DEFAULT_REGION), C(EC2_REGION).
+      type: str
+      aliases:
+        - aws_region
+        - ec2_region
+    roles:
+      description: The roles, each with the options of eks_iam_role.
+      type: list
+      elements: dict
+      required: true
+      suboptions:
+        cluster_name:
+          description: The cluster that a new role is tagged for. Required unless a role is deleted by O(name).
+          type: str
+        inline_policies:
+          description: Policy documents by name, each a dictionary or JSON text.
+          type: dict
+        managed_policies:
+          description: Policies beside those of the purpose, by ARN or, for AWS's own, by name.
+          type: list
+          elements: str
+        method:
+          description: How it gets the role. V(pod_identity) makes the association, and needs the add-on C(eks-pod-identity-agent), which runs only on Linux. V(irsa) needs the cluster's OIDC provider, and the annotation C(eks.amazonaws.com/role-arn) on the service account.
+          type: str
+          default: pod_identity
+          choices:
+            - pod_identity
+            - irsa
+        name:
+          description: The role's name. By default C(CLUSTER-REGION-PURPOSE) or C(CLUSTER-REGION-pod.NAMESPACE.NAME), shortened with a hash if that is too long.
+          type: str
+        path:
+          description: The role's path. IAM cannot change it later.
+          type: str
+        permissions_boundary:
+          description: The policy that bounds the role's permissions.
+          type: str
+        purge_policies:
+          description: Whether policies that a given O(managed_policies) or O(inline_policies) leaves out are removed, as they are by default. Those that Windows and Session Manager need stay.
+          type: bool
+        purge_tags:
+          description: Whether tags that a given O(tags) leaves out are removed.
+          type: bool
+          default: false
+        purpose:
+          description: Who assumes the role. Required unless a role is deleted by O(name).
+          type: str
+          choices:
+            - cluster
+            - linux_node
+            - windows_node
+            - pod
+        service_account:
+          description: For purpose pod, the service account that gets the role, as C(NAMESPACE/NAME).
+          type: str
+        state:
+          description: Whether the role should exist.
+          type: str
+          default: present
+          choices:
+            - present
+            - absent
+        tags:
+          description: Tags for the role.
+          type: dict
+          aliases:
+            - resource_tags
+    secret_key:
+      description: The secret of O(access_key).
+      type: str
+      aliases:
+        - aws_secret_access_key
+        - aws_secret_key
+        - ec2_secret_key
+    session_token:
+      description: The session token of a temporary O(access_key).
+      type: str
+      aliases:
+        - aws_session_token
+        - security_token
+        - aws_security_token
+        - access_token
+    validate_certs:
+      description: Whether to verify AWS's certificates. A cluster's is always verified.
+      type: bool
+      default: true
+EXAMPLES: |
+  - name: Make the roles of the control plane and the Linux nodes
+    windlass.eks.eks_iam_role_set:
+      roles:
+        - {cluster_name: shop, purpose: cluster}
+        - {cluster_name: shop, purpose: linux_node}
+RETURN:
+  changes:
+    description: One line for each change made or, in check mode, planned.
+    type: list
+  roles:
+    description: The roles, as eks_iam_role returns them.
+    type: list
