@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -130,28 +129,11 @@ func (p *pod) selects(labels map[string]string) bool {
 	}
 	terms := p.Spec.Affinity.NodeAffinity.Required.Terms
 	for _, term := range terms {
-		if !slices.ContainsFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool { return !satisfies(labels, r) }) {
+		if !slices.ContainsFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool { return !kube.Satisfies(labels, r) }) {
 			return true
 		}
 	}
 	return len(terms) == 0
-}
-
-func satisfies(labels map[string]string, r corev1.NodeSelectorRequirement) bool {
-	value, exists := labels[r.Key]
-	switch r.Operator {
-	case corev1.NodeSelectorOpIn:
-		return exists && slices.Contains(r.Values, value)
-	case corev1.NodeSelectorOpNotIn:
-		return !exists || !slices.Contains(r.Values, value)
-	case corev1.NodeSelectorOpExists:
-		return exists
-	case corev1.NodeSelectorOpDoesNotExist:
-		return !exists
-	}
-	number, err := strconv.Atoi(value)
-	bound, _ := strconv.Atoi(strings.Join(r.Values, "")) // the apiserver admits only one number
-	return err == nil && (r.Operator == corev1.NodeSelectorOpGt && number > bound || r.Operator == corev1.NodeSelectorOpLt && number < bound)
 }
 
 // untolerated is the first of the taints that keeps the pod away, or nil.

@@ -3,6 +3,7 @@ package network
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -52,7 +53,7 @@ func (n network) remove(ctx context.Context) error {
 }
 
 // beginRemoval tells whether the cluster, or what it left, is still in the VPC. If so it has the NAT gateways deleted
-// meanwhile, unless something foreign may need them.
+// meanwhile, unless a node or something foreign may need them.
 func (n network) beginRemoval(ctx context.Context) (inUse bool, err error) {
 	found, err := findParts(ctx, n.session, n.options.ClusterName)
 	if err != nil || found.vpc == nil {
@@ -62,8 +63,11 @@ func (n network) beginRemoval(ctx context.Context) (inUse bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	foreign := where(census.Occupants, func(o occupant.Occupant) bool { return o.Tie == occupant.Foreign })
-	if inUse = len(foreign) < len(census.Occupants); !inUse || len(foreign) > 0 {
+	inUse = slices.ContainsFunc(census.Occupants, func(o occupant.Occupant) bool { return o.Tie != occupant.Foreign })
+	needed := slices.ContainsFunc(census.Occupants, func(o occupant.Occupant) bool {
+		return o.Tie == occupant.Foreign || o.Tie == occupant.OfCluster && o.Kind == occupant.Instance
+	})
+	if !inUse || needed {
 		return inUse, nil
 	}
 	var deletions stage

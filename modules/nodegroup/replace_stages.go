@@ -2,6 +2,7 @@ package nodegroup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -81,7 +82,10 @@ func (f *Fleet) awaitArrivals(ctx context.Context, replaced Renewals) error {
 	if err != nil || len(successors) == 0 {
 		return err
 	}
-	return d.AwaitArrivals(ctx)
+	if err = d.AwaitArrivals(ctx); errors.Is(err, converge.ErrTimeout) {
+		return fmt.Errorf("%w\nMend those workloads or scale them down", err)
+	}
+	return err
 }
 
 // retire deletes drained groups, after one more look for a node or a pod that came late.
@@ -148,7 +152,12 @@ func (f *Fleet) raiseSuccessor(ctx context.Context, r *Renewal, kubelet string) 
 	}
 	next, nodes, err := f.AwaitUsable(ctx, r.Next.Name, r.Next.Managed)
 	if err == nil && r.undersized {
-		err = f.growTo(ctx, next, size.Desired)
+		if err = f.resize(ctx, &next, Size{size.Desired, max(next.Size.Max, size.Desired), size.Desired}); err == nil {
+			err = f.growTo(ctx, next, size.Desired)
+		}
+		if err == nil {
+			next, nodes, err = f.AwaitUsable(ctx, r.Next.Name, r.Next.Managed)
+		}
 	}
 	if err != nil {
 		return err
@@ -173,10 +182,15 @@ func (f *Fleet) restoreMinimum(ctx context.Context, r *Renewal) error {
 		return converge.Join(err, fmt.Errorf("%s is gone", r.Next))
 	}
 	size := next.Size
-	if size.Min = min(r.Next.Size.Min, size.Desired); !next.Managed {
-		return f.session.Apply(ctx, f.planScalerRepair(next, size))
+	size.Min = min(r.Next.Size.Min, size.Desired)
+	return f.resize(ctx, next, size)
+}
+
+func (f *Fleet) resize(ctx context.Context, group *Group, size Size) error {
+	if !group.Managed {
+		return f.session.Apply(ctx, f.planScalerRepair(group, size))
 	}
-	return f.session.Apply(ctx, f.planConfig(&change{current: next, wanted: next.held, size: size}))
+	return f.session.Apply(ctx, f.planConfig(&change{current: group, wanted: group.held, size: size}))
 }
 
 // pairs lists, for the groups that have a successor, the old generations and the new.

@@ -106,6 +106,9 @@ func (u *upgrade) prepare(ctx context.Context) (outline converge.Plan, act func(
 	if len(route.blockers) > 0 {
 		return nil, nil, u.blocked(route.blockers)
 	}
+	if len(route.postponed) > 0 && u.session.CheckMode() && u.values["stopped_at"] == "" { // as the real run will, once the groups are level
+		return nil, nil, u.blocked(route.postponed)
+	}
 	for _, later := range route.postponed {
 		u.session.Warn("the next hop will be blocked: %s", later)
 	}

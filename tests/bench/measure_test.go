@@ -87,8 +87,12 @@ func (r rig) play(playbook, inventory string, flags ...string) sample {
 }
 
 func (r rig) unchanged(inventory string, flags ...string) func() sample {
+	return r.changingNothing(func() sample { return r.play("build_eks", inventory, flags...) })
+}
+
+func (r rig) changingNothing(build func() sample) func() sample {
 	return func() sample {
-		s := r.play("build_eks", inventory, flags...)
+		s := build()
 		if s.writes > 0 || strings.Contains(s.output, "changed: [") {
 			r.b.Fatalf("the build changed something:\n%s", s.output)
 		}

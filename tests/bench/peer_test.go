@@ -1,8 +1,10 @@
 package bench_test
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -24,7 +26,7 @@ func BenchmarkAtRestBesideThePeer(b *testing.B) {
 	tasks := strings.Count(ours.unchanged(inventory)().output, "TASK [")
 	idle := WriteFile(b, b.TempDir()+"/debug.yaml", "- hosts: eks_clusters\n  connection: local\n  gather_facts: false\n  tasks:\n"+
 		strings.Repeat("    - ansible.builtin.debug: {msg: nothing}\n", tasks))
-	medians := alternate(ours.unchanged(inventory), theirs.peerBuild, func() sample { return ours.run("ansible-playbook", "-i", inventory, idle) })
+	medians := alternate(ours.unchanged(inventory), theirs.changingNothing(theirs.peerBuild), func() sample { return ours.run("ansible-playbook", "-i", inventory, idle) })
 
 	const work = "Build with nothing to change"
 	build, peer, debug := medians[0], medians[1], medians[2]
@@ -49,8 +51,16 @@ func BenchmarkAtRestModule(b *testing.B) {
 	row("A module's start-up", medians[0], "community.aws: "+medians[1].String(), atLeast(medians[1].Seconds/medians[0].Seconds, 20, "times as fast"))
 
 	r.play("build_eks", r.inventory(likeThePeers()))
-	task := alternate(r.module("eks_nodegroup_set", Args{"cluster_name": "shop", "groups": likeThePeers()["eks_nodegroups"]}))[0]
-	row("The heaviest task of that build", task, "", atMost(task.Megabytes, 60, "MB"))
+	preflight := Args{"playbook": "build", "host": "shop", "variables": likeThePeers()}
+	prepared, tasks := r.Run("eks_preflight", preflight), []func() sample{r.module("eks_preflight", preflight)}
+	for key, module := range map[string]string{
+		"roles": "eks_iam_role_set", "network": "eks_network", "cluster": "eks_cluster", "addons_before_nodes": "eks_addon_set",
+		"windows": "eks_windows_enable", "nodegroups": "eks_nodegroup_set", "kubeconfig": "eks_kubeconfig",
+	} {
+		tasks = append(tasks, r.module(module, prepared.Get(key).Value().(map[string]any)))
+	}
+	heaviest := slices.MaxFunc(alternate(tasks...), func(a, b sample) int { return cmp.Compare(a.Megabytes, b.Megabytes) })
+	row("The heaviest task of that build", heaviest, "", atMost(heaviest.Megabytes, 60, "MB"))
 }
 
 // The two run at the same time, since they mostly wait.

@@ -6,16 +6,19 @@ import (
 	. "github.com/windlass-eks/windlass/tests/harness"
 )
 
-// likeThePeers is the cluster of testdata/peer_build.yaml: no NAT gateway, and two managed groups of two nodes.
+// likeThePeers is the cluster of testdata/peer_build.yaml: no NAT gateway, two security groups that cite each other,
+// and two managed groups of two nodes.
 func likeThePeers() Args {
-	size := Args{"min_size": 1, "desired_size": 2, "max_size": 4}
+	nodes := Args{"scaling_config": Args{"min_size": 1, "desired_size": 2, "max_size": 4}, "security_groups": "nodes"}
+	groups := []Args{
+		{"name": "control-plane", "rules": []Args{{"proto": "tcp", "ports": 443, "group_name": "nodes"}}},
+		{"name": "nodes", "rules": []Args{{"proto": "all", "group_name": "nodes"}, {"proto": "tcp", "ports": "443, 1025-65535", "group_name": "control-plane"}}},
+	}
 	return Args{
-		"eks_version": "1.33",
-		"eks_vpc":     Args{"cidr": "10.42.0.0/16", "zones": 3, "nat": "none"},
-		"eks_nodegroups": []Args{
-			linuxGroup("linux", 2).With(Args{"scaling_config": size}),
-			windowsGroup("windows", 2).With(Args{"scaling_config": size}),
-		},
+		"eks_version":         "1.33",
+		"eks_vpc":             Args{"cidr": "10.42.0.0/16", "zones": 3, "nat": "none", "security_groups": groups},
+		"eks_cluster_options": Args{"security_groups": "control-plane"},
+		"eks_nodegroups":      []Args{linuxGroup("linux", 2).With(nodes), windowsGroup("windows", 2).With(nodes)},
 	}
 }
 

@@ -96,6 +96,9 @@ func buildThroughBastion(t *testing.T, i installation) {
 	keyless := append(i.env(), "AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=")
 	outside(t, a, keyless, "-i", inventory, "windlass.eks.destroy_eks", "-e", "eks_confirm=shop eks_kubeconfig_path=false").Succeed()
 	Equal(t, before, a.Listing())
+
+	outside(t, a, i.env(), "-i", inventory, "windlass.eks.destroy_eks").Succeed()
+	Equal(t, 0, len(Must(clientcmd.LoadFromFile(a.Getenv("KUBECONFIG"))).Contexts))
 }
 
 func TestABastionGetsTheBinaryOfItsOwnPlatform(t *testing.T) {

@@ -207,6 +207,7 @@ func TestUpgradeThatIsResumedLooksAtEverythingAgain(t *testing.T) {
 	corrected = corrected.With(replaceSizes(1, 4, 2))
 	s.Run("eks_upgrade", resume(corrected).With(stop))
 	harness.Equal(t, 2, len(s.Nodes("shop", "tier=web,eks.amazonaws.com/nodegroup=blue-g2")))
+	s.expectAtRest("blue 1/1/4", "blue-g2 2/2/4")
 
 	t.Log("the old group stays while a replica is starting on the successor")
 	web := s.Deploy("shop", "web", 2, harness.Selecting("tier", "web"))
@@ -218,6 +219,7 @@ func TestUpgradeThatIsResumedLooksAtEverythingAgain(t *testing.T) {
 
 	t.Log("what blocks the next hop does not block this one")
 	s.InsightError(true)
+	s.Refuses("eks_upgrade", resume(corrected).With(harness.Args{"_ansible_check_mode": true}), "is in ERROR")
 	s.Fails("eks_upgrade", resume(corrected), "is in ERROR", "The control plane is at 1.35")
 	s.expectAtRest("blue-g2 1/2/4")
 }

@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/windlass-eks/windlass/modules/internal/kube"
 )
 
 // placement is the part of a pod's spec that says which nodes it accepts.
@@ -66,27 +67,7 @@ func matches(selector *corev1.NodeSelector, node *Node) bool {
 }
 
 func holdAll(requirements []corev1.NodeSelectorRequirement, values map[string]string) bool {
-	return !slices.ContainsFunc(requirements, func(r corev1.NodeSelectorRequirement) bool { return !holds(r, values) })
-}
-
-func holds(requirement corev1.NodeSelectorRequirement, values map[string]string) bool {
-	value, present := values[requirement.Key]
-	switch requirement.Operator {
-	case corev1.NodeSelectorOpIn:
-		return present && slices.Contains(requirement.Values, value)
-	case corev1.NodeSelectorOpNotIn:
-		return !present || !slices.Contains(requirement.Values, value)
-	case corev1.NodeSelectorOpExists:
-		return present
-	case corev1.NodeSelectorOpDoesNotExist:
-		return !present
-	}
-	number, err := strconv.Atoi(value)
-	bound, _ := strconv.Atoi(strings.Join(requirement.Values, "")) // the apiserver admits only one, a number
-	if requirement.Operator == corev1.NodeSelectorOpGt {
-		return err == nil && number > bound
-	}
-	return err == nil && number < bound
+	return !slices.ContainsFunc(requirements, func(r corev1.NodeSelectorRequirement) bool { return !kube.Satisfies(values, r) })
 }
 
 func describeSelector(selector *corev1.NodeSelector) string {

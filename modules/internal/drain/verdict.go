@@ -153,7 +153,7 @@ func (j *judge) weigh(p *pod, node *Node) {
 	if planned.replaced {
 		planned.replaced = j.weighDestination(p, object, subject)
 	}
-	if planned.replaced && p.serving() {
+	if planned.replaced && j.strengths[owner].ready > 0 {
 		j.weighStrength(owner)
 		if p.Spec.tolerates(cordonTaint) && j.strengths[owner].wanted > 1 {
 			j.note(&j.Warnings, subject, Finding{Object: subject, Remedy: "narrow its tolerations",
@@ -188,7 +188,7 @@ func (j *judge) weighStrength(owner workload) {
 	case counted.wanted == 1:
 		finding.Problem, finding.Remedy = "has a single replica, so it is down until its replacement is Ready", "run two to avoid that"
 	case !counted.whole():
-		finding.Problem = fmt.Sprintf("has %d of %d replicas Ready, and none is evicted until all are", counted.ready, counted.wanted)
+		finding.Problem = fmt.Sprintf("has %d of %d replicas Ready, and the drain waits until all are", counted.ready, counted.wanted)
 		finding.Remedy = "if that lasts, mend it or scale it down"
 	default:
 		return

@@ -68,7 +68,10 @@ func TestEachPodGetsItsVerdict(t *testing.T) {
 		"stranding, with consent": {spec: "nodeSelector: {group: old}", consent: Consent{Stranding: true}, warning: "so it will stay Pending"},
 		"stranding past a budget": {spec: "nodeSelector: {group: old}", consent: Consent{Stranding: true}, arrange: budgeted("maxUnavailable: 1"),
 			blocker: "2 of its pods have nowhere else to run", warning: "Pending"},
-		"a single replica":     {arrange: func(s *Snapshot) { s.deploy(t, "solo", "", "old") }, warning: "Deployment shop/solo has a single replica"},
+		"a single replica": {arrange: func(s *Snapshot) { s.deploy(t, "solo", "", "old") }, warning: "Deployment shop/solo has a single replica"},
+		"only a broken replica": {warning: "has 1 of 2 replicas Ready", arrange: func(s *Snapshot) {
+			s.pods[0].Spec.NodeName, s.pods[1].Status.Conditions = "new", nil
+		}},
 		"a workload not whole": {arrange: func(s *Snapshot) { s.pods[1].Status.Conditions = nil }, warning: "has 1 of 2 replicas Ready"},
 	} {
 		t.Run(name, func(t *testing.T) {

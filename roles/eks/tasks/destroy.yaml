@@ -18,6 +18,8 @@
       eks_kubeconfig:
         options: "{{ __eks.kubeconfig }}"
       when: __eks.kubeconfig is defined
+      delegate_to: localhost # not a bastion
+      become: false
   always:
     - name: List what is left
       eks_sweep:
