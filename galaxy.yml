@@ -17,7 +17,7 @@ build_ignore:
   - bin
   - context
   - dist
-  - environment.yml
+  - environment*.yml
   - execution-environment.yml
   - inventory
   - library

@@ -48,7 +48,7 @@ func main() {
 func parse(args []string) (options, error) {
 	var opts options
 	flags := flag.NewFlagSet("sandbox", flag.ContinueOnError)
-	flags.Float64Var(&opts.scale, "scale", 0, "take AWS's real durations divided by `N` (default: under a second each)")
+	flags.Float64Var(&opts.scale, "scale", 0, "take typical AWS durations divided by `N` (default: under a second each)")
 	flags.StringVar(&opts.account, "account", "123456789012", "the account's `ID`")
 	flags.StringVar(&opts.region, "region", "us-west-2", "the default `REGION`; every other one works too")
 	flags.StringVar(&opts.profile, "profile", "", "also offer the account's keys as the profile `NAME`")

@@ -159,16 +159,7 @@ func (a *Access) PlanNodeRemoval(ctx context.Context, roleARN string) (converge.
 	}, nil)
 }
 
-// NodeIdentity is the kind of node that a role is admitted as, or "". It looks only where PlanNode writes.
-func (a *Access) NodeIdentity(ctx context.Context, roleARN string) (NodeOS, error) {
-	if a.hasEntries() {
-		found, err := a.findEntry(ctx, roleARN)
-		return found.nodeOS(), err
-	}
-	return a.rowIdentity(ctx, roleARN)
-}
-
-// EffectiveNodeIdentity is NodeIdentity as the cluster sees it: in mode API_AND_CONFIG_MAP, aws-auth admits a role that has no entry.
+// EffectiveNodeIdentity is the kind of node that a role is admitted as, or "". In mode API_AND_CONFIG_MAP, aws-auth admits a role that has no entry.
 func (a *Access) EffectiveNodeIdentity(ctx context.Context, roleARN string) (NodeOS, error) {
 	if a.hasEntries() {
 		if found, err := a.findEntry(ctx, roleARN); found != nil || err != nil || !a.hasConfigMap() {

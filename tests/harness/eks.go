@@ -8,14 +8,13 @@ import (
 // Stage is a transitional state of an EKS resource.
 type Stage string
 
-// The stages that can be held. All but ClusterDeletion and AddonDeletion can also be made to fail.
+// The stages that can be held. All but ClusterDeletion can also be made to fail.
 const (
 	ClusterCreation   Stage = "cluster_creation"
 	ClusterDeletion   Stage = "cluster_deletion"
 	NodegroupCreation Stage = "nodegroup_creation"
 	NodegroupDeletion Stage = "nodegroup_deletion"
 	AddonCreation     Stage = "addon_creation"
-	AddonDeletion     Stage = "addon_deletion"
 	// EKSUpdate is any update of a cluster, a node group or an add-on.
 	EKSUpdate Stage = "update"
 )

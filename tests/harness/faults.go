@@ -10,7 +10,6 @@ type FaultKind string
 
 // Only LoseReply and HoldReply let a write take effect.
 const (
-	GiveError          FaultKind = "error" // the default: Code, Message and Status
 	Throttle           FaultKind = "throttle"
 	ServerError        FaultKind = "server_error"
 	Deny               FaultKind = "deny"
