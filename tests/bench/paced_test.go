@@ -13,6 +13,7 @@ const (
 	clusterCreation = 540
 	clusterUpgrade  = 600
 	clusterDeletion = 240
+	addonCreation   = 30
 	windowsCreation = 480
 	groupDeletion   = 300
 	windowsPodStart = 300
@@ -32,11 +33,11 @@ func besideCriticalPath(work string, ours sample, path, bound float64) {
 	row(paced(work), ours, "critical path: "+shortest.time(), atMost(ours.Seconds/shortest.Seconds, bound, "times as long"))
 }
 
-// NAT gateways and Linux groups are on no critical path: they fit beside something longer.
+// NAT gateways, Linux groups and CoreDNS are on no critical path: they fit beside something longer. vpc-cni is, since nodes need it.
 func BenchmarkPacedLifecycle(b *testing.B) {
 	r := newPacedRig(b)
 	_, variables := ExampleVariables("mixed")
-	besideCriticalPath("Build", r.play("build_eks", r.inventory(variables)), roleUsable+clusterCreation+windowsCreation, 1.10)
+	besideCriticalPath("Build", r.play("build_eks", r.inventory(variables)), roleUsable+clusterCreation+addonCreation+windowsCreation, 1.10)
 
 	const replicas = 2
 	r.Deploy("shop", "iis", replicas, OnWindows)

@@ -82,6 +82,9 @@ func assertCreatedSideBySide(t *testing.T, calls []Call) {
 	at := func(action string) int {
 		return slices.IndexFunc(calls, func(call Call) bool { return call.Action == action })
 	}
+	if at("UpdateAddon") >= 0 {
+		t.Error("vpc-cni was installed without the Windows settings, and then updated")
+	}
 	if gateway := at("CreateNatGateway"); gateway >= 0 {
 		if cluster := at("CreateCluster"); cluster < gateway || !slices.ContainsFunc(calls[cluster:], func(call Call) bool { return call.Action == "CreateRoute" }) {
 			t.Error("the NAT gateway did not come up beside the control plane")

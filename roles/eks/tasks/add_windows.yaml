@@ -7,6 +7,9 @@
 - name: Make the roles
   ansible.builtin.import_tasks: roles.yaml
 
+- name: Prepare for Windows
+  ansible.builtin.import_tasks: windows.yaml
+
 - name: Add the nodes
   ansible.builtin.import_tasks: nodes.yaml
 

@@ -58,6 +58,10 @@
   register: __eks_workload_roles
   tags: [iam, addons]
 
+# Ahead of vpc-cni, which is then installed with the Windows settings and needs no update for them.
+- name: Prepare for Windows
+  ansible.builtin.import_tasks: windows.yaml
+
 - name: Install the add-ons that nodes need
   eks_addon_set:
     options: "{{ __eks.addons_before_nodes }}"

@@ -1,11 +1,4 @@
 ---
-- name: Enable Windows pods
-  eks_windows_enable:
-    options: "{{ __eks.windows }}"
-  when: __eks.windows is defined
-  register: __eks_windows
-  tags: [windows, nodes]
-
 - name: Build the node groups
   eks_nodegroup_set:
     options: "{{ __eks.nodegroups }}"

@@ -16,7 +16,7 @@ __eks_subnets: "{{ __eks_network | default(__eks_network_found) | default({}) }}
 # What a build changed, or would. The kubeconfig is left out: a pipeline starts without one, and that is no drift.
 __eks_drift: >-
   {{ ([__eks_roles, __eks_network, __eks_cluster, __eks_access] + __eks_workload_roles.results | default([])
-      + [__eks_addons_before, __eks_windows, __eks_nodegroups, __eks_addons_after])
+      + [__eks_windows, __eks_addons_before, __eks_nodegroups, __eks_addons_after])
      | select('defined') | map(attribute='changes', default=[]) | flatten }}
 
 __eks_sample_addresses: "{{ __eks_sample.objects | selectattr('address', 'defined') | map(attribute='address') | list }}"
