@@ -59,10 +59,14 @@ func (a *Account) StartUntil(play *Play, kinds ...Call) (sent []Call) {
 		a.t.Fatal(err)
 	}
 	play.await(func() bool {
-		sent = slices.DeleteFunc(a.Calls()[earlier:], func(call Call) bool { return !slices.ContainsFunc(kinds, call.SameKind) })
+		sent = a.callsSince(earlier, kinds)
 		return len(sent) > 0
 	})
 	return sent
+}
+
+func (a *Account) callsSince(earlier int, kinds []Call) []Call {
+	return slices.DeleteFunc(a.Calls()[earlier:], func(call Call) bool { return !slices.ContainsFunc(kinds, call.SameKind) })
 }
 
 // AwaitLine waits until a play that has been started prints a phrase.
@@ -97,16 +101,16 @@ func (a *Account) KillAfter(newPlay func(flags ...string) *Play, kinds ...Call) 
 		for _, kind := range kinds {
 			a.Inject(Fault{Kind: HoldReply, Service: kind.Service, Action: kind.Action, WritesOnly: true})
 		}
-		play := newPlay()
-		sent := a.StartUntil(play, kinds...)
-		if len(sent) == 0 {
+		play, earlier := newPlay(), len(a.Calls())
+		if len(a.StartUntil(play, kinds...)) == 0 {
 			a.ClearFaults()
 			play.Succeed()
 			return nil
 		}
 		play.Kill()
 		a.ClearFaults()
-		if unheard = slices.DeleteFunc(sent, func(call Call) bool { return !call.Accepted() }); len(unheard) > 0 {
+		// Read again, since more may have been sent before the kill.
+		if unheard = slices.DeleteFunc(a.callsSince(earlier, kinds), func(call Call) bool { return !call.Accepted() }); len(unheard) > 0 {
 			return unheard
 		}
 	}
