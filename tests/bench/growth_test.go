@@ -2,7 +2,11 @@ package bench_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	. "github.com/windlass-eks/windlass/tests/harness"
 )
@@ -55,19 +59,27 @@ func examine(b *testing.B, nodes int) []sample {
 	const replicas, daemonsPerLinuxNode = 20, 2
 	windowsPods := size * podsPerNode
 	linuxPods := (nodes - size) * (podsPerNode - daemonsPerLinuxNode)
-	var workloads []*Workload
-	for i := range windowsPods / replicas {
-		workloads = append(workloads, r.StartDeployment("shop", fmt.Sprint("iis-", i), replicas, OnWindows))
-	}
-	for i := range linuxPods / replicas {
-		workloads = append(workloads, r.StartDeployment("shop", fmt.Sprint("api-", i), replicas))
-	}
-	for _, workload := range workloads {
-		workload.AwaitReady()
-	}
+	r.deployInBatches("iis", windowsPods/replicas, replicas, OnWindows)
+	r.deployInBatches("api", linuxPods/replicas, replicas)
 
 	return alternate(
 		func() sample { return r.run("kubectl", "get", "nodes,pods", "--all-namespaces") },
 		r.module("eks_doctor", Args{"cluster_name": "shop"}),
 		r.module("eks_upgrade", Args{"cluster_name": "shop", "version": "1.36", "groups": variables["eks_nodegroups"], "_ansible_check_mode": true}))
+}
+
+// deployInBatches keeps the kubelets, which are one loop, from falling so far behind that their nodes look lost.
+func (r rig) deployInBatches(prefix string, count, replicas int, options ...PodOption) {
+	const batch = 10
+	deployments := r.Kube("shop").AppsV1().Deployments(metav1.NamespaceDefault)
+	for i := range count {
+		r.StartDeployment("shop", fmt.Sprint(prefix, "-", i), replicas, options...)
+		if i%batch == batch-1 || i == count-1 {
+			Eventually(r.b, "the Deployments are Ready", func() bool {
+				return !slices.ContainsFunc(Must(deployments.List(r.b.Context(), metav1.ListOptions{})).Items, func(d appsv1.Deployment) bool {
+					return int(d.Status.ReadyReplicas) < replicas
+				})
+			})
+		}
+	}
 }

@@ -37,9 +37,11 @@ func (f *Fleet) reconcilePods(ctx context.Context, members map[string]member, ip
 	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(f.sandboxes, func(uid types.UID, _ sandbox) bool {
-		return !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.UID == uid })
-	})
+	exists := make(map[types.UID]bool, len(pods))
+	for _, pod := range pods {
+		exists[pod.UID] = true
+	}
+	maps.DeleteFunc(f.sandboxes, func(uid types.UID, _ sandbox) bool { return !exists[uid] })
 	var failures []error
 	for _, pod := range pods {
 		switch m, ours := members[pod.Spec.NodeName]; {
