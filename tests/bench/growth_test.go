@@ -46,7 +46,9 @@ func BenchmarkAtRestLargeCluster(b *testing.B) {
 		row(work, ours, "kubectl: "+kubectl.String(), atMost(ours.Seconds/kubectl.Seconds, 5, "times as long"))
 		row(work, "", "", atMost(ours.Megabytes, 200, "MB"))
 		row(work, ours.time(), "a tenth: "+tenth[i+1].String(), atMost(ours.Seconds/tenth[i+1].Seconds, 10, "times as long"))
+		row(work, ours.cpu(), "a tenth: "+tenth[i+1].cpu(), noTarget(ours.CPU/tenth[i+1].CPU, "times as much"))
 	}
+	row("kubectl on 500 nodes and 5,000 pods", whole[0].time(), "a tenth: "+tenth[0].time(), noTarget(whole[0].Seconds/tenth[0].Seconds, "times as long"))
 }
 
 // examine times kubectl, the doctor and the plan on five groups, one of them Windows, with ten pods to a node.

@@ -15,7 +15,7 @@ import (
 
 // A sample is what one run cost.
 type sample struct {
-	Seconds         float64
+	Seconds, CPU    float64
 	Megabytes       float64 // the peak of its largest process
 	aws, kubernetes float64 // requests
 	writes          int
@@ -39,6 +39,8 @@ func (s sample) time() string {
 	}
 	return fmt.Sprintf("%.0f s", s.Seconds)
 }
+
+func (s sample) cpu() string { return sample{Seconds: s.CPU}.time() + " of CPU" }
 
 // A rig runs commands in an account that has AWS's page sizes, and whose control planes start with their clusters.
 type rig struct {
@@ -127,6 +129,7 @@ func alternate(commands ...func() sample) (medians []sample) {
 		}
 		medians = append(medians, sample{
 			Seconds: median(func(s sample) float64 { return s.Seconds }), Megabytes: median(func(s sample) float64 { return s.Megabytes }),
+			CPU: median(func(s sample) float64 { return s.CPU }),
 			aws: median(func(s sample) float64 { return s.aws }), kubernetes: median(func(s sample) float64 { return s.kubernetes }),
 		})
 	}
