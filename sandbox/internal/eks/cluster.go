@@ -32,6 +32,7 @@ const (
 	linuxGroupTime      = 150
 	windowsGroupTime    = 480
 	groupDeletionTime   = 300
+	terminationTime     = 60 // the part of that which Auto Scaling takes
 	joinTimeout         = 900
 	addonTime           = 30
 	fargateTime         = 120

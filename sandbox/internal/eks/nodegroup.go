@@ -140,12 +140,12 @@ func (c *cluster) deleteNodegroup(_ *call, in *sdk.DeleteNodegroupInput) (*sdk.D
 
 func (c *cluster) dismantleNodegroup(group *nodegroup, start time.Time, doomed bool) {
 	<-group.created
-	err := c.linger(c.lifetime, nodegroupDeletion, start, groupDeletionTime)
+	err := c.linger(c.lifetime, nodegroupDeletion, start, groupDeletionTime-terminationTime)
 	if doomed {
 		err = errSecurityGroupInUse
 	}
 	if err == nil {
-		err = cmp.Or(c.deleteResources(c.lifetime, group), c.unmapRole(c.lifetime, group))
+		err = cmp.Or(c.deleteResources(c.lifetime, group), c.linger(c.lifetime, nodegroupDeletion, start, groupDeletionTime), c.unmapRole(c.lifetime, group))
 	}
 	c.locked(func() {
 		if err != nil {
