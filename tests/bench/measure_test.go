@@ -89,13 +89,18 @@ func (r rig) play(playbook, inventory string, flags ...string) sample {
 }
 
 func (r rig) unchanged(inventory string, flags ...string) func() sample {
-	return r.changingNothing(func() sample { return r.play("build_eks", inventory, flags...) })
+	return r.changingNothing(func() sample {
+		s := r.play("build_eks", inventory, flags...)
+		Equal(r.b, 0, s.writes)
+		return s
+	})
 }
 
+// changingNothing goes by Ansible's word, since the peer sends writes even then.
 func (r rig) changingNothing(build func() sample) func() sample {
 	return func() sample {
 		s := build()
-		if s.writes > 0 || strings.Contains(s.output, "changed: [") {
+		if strings.Contains(s.output, "changed: [") {
 			r.b.Fatalf("the build changed something:\n%s", s.output)
 		}
 		return s
