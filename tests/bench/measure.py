@@ -16,5 +16,6 @@ status = subprocess.call(command)
 seconds = time.perf_counter() - start
 usage = resource.getrusage(resource.RUSAGE_CHILDREN)
 peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-Path(report).write_text(json.dumps({"Seconds": seconds, "CPU": usage.ru_utime + usage.ru_stime, "Megabytes": peak / 1e6}))
+cpu = usage.ru_utime + usage.ru_stime
+Path(report).write_text(json.dumps({"Seconds": seconds, "CPU": cpu, "Megabytes": peak / 1e6}))
 sys.exit(status)
