@@ -169,7 +169,8 @@ func (a *addon) planUpdate(ctx context.Context) (plan converge.Plan, err error) 
 	if after.equals(before) && a.found.Status != types.AddonStatusUpdateFailed {
 		return plan, nil
 	}
-	if a.wanted.ResolveConflicts == types.ResolveConflictsOverwrite {
+	// Once the add-on holds the switch itself, the rest of the ConfigMap is its defaults, which should not be pinned.
+	if a.wanted.ResolveConflicts == types.ResolveConflictsOverwrite && !IsOn(before.values[IPAM.Value]) {
 		inherited, err := a.inheritedValues(ctx, after.version)
 		if err != nil {
 			return nil, err
