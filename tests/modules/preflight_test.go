@@ -58,7 +58,7 @@ func TestPreflightLetsOneRoleKeepOtherPeoplesPolicies(t *testing.T) {
 	t.Parallel()
 	iam := Args{"managed_policies": "AmazonS3ReadOnlyAccess", "linux_node": Args{"purge_policies": false}}
 	prepared := NewAccount(t).Run("eks_preflight", preflightArgs("build", Args{"eks_iam": iam, "eks_nodegroups": Args{"name": "linux"}}))
-	Equal(t, `[["cluster",null],["linux_node",false]]`, prepared.Get("roles.#.[purpose,purge_policies]").Raw)
+	Equal(t, `[["cluster",null],["linux_node",false]]`, prepared.Get("roles.roles.#.[purpose,purge_policies]").Raw)
 }
 
 func TestPreflightKeepsABuildOffAClusterThatIsNotOurs(t *testing.T) {
@@ -71,6 +71,6 @@ func TestPreflightKeepsABuildOffAClusterThatIsNotOurs(t *testing.T) {
 	a.Refuses("eks_preflight", preflightArgs("add_windows", Args{"eks_addons": "coredns"}), "cannot apply eks_addons")
 
 	adopted := a.Run("eks_preflight", preflightArgs("build", Args{"eks_adopt": true}))
-	Equal(t, []any{false, int64(0)}, []any{adopted.Get("network").Exists(), adopted.Get("roles.#").Int()})
+	Equal(t, []any{false, int64(0)}, []any{adopted.Get("network").Exists(), adopted.Get("roles.roles.#").Int()})
 	a.Unchanged("eks_cluster", Args{"options": adopted.Get("cluster").Value()})
 }
