@@ -2,6 +2,7 @@ package harness
 
 import (
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -49,5 +50,15 @@ func Equal[T any](t testing.TB, want, got T) {
 	t.Helper()
 	if difference := cmp.Diff(want, got, cmpopts.EquateEmpty()); difference != "" {
 		t.Errorf("-want +got:\n%s", difference)
+	}
+}
+
+// Mentions fails the test unless text holds each of the phrases.
+func Mentions(t testing.TB, text string, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if !strings.Contains(text, phrase) {
+			t.Errorf("%q is missing from:\n%s", phrase, text)
+		}
 	}
 }

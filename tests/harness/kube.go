@@ -58,3 +58,21 @@ func PodAddresses(node corev1.Node) int64 {
 	offered := node.Status.Allocatable["vpc.amazonaws.com/PrivateIPv4Address"]
 	return offered.Value()
 }
+
+// Cordoned names the cluster's unschedulable nodes.
+func (a *Account) Cordoned(cluster string) (names []string) {
+	for _, node := range a.Nodes(cluster, "") {
+		if node.Spec.Unschedulable {
+			names = append(names, node.Name)
+		}
+	}
+	return names
+}
+
+// NodeNames names the nodes that match a label selector.
+func (a *Account) NodeNames(cluster, selector string) (names []string) {
+	for _, node := range a.Nodes(cluster, selector) {
+		names = append(names, node.Name)
+	}
+	return names
+}

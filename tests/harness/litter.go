@@ -154,23 +154,3 @@ func (l Litter) PersistentVolume(claim string, policy corev1.PersistentVolumeRec
 	}, metav1.CreateOptions{}))
 	return id
 }
-
-// Beyond returns the lines of a fresh Listing that an earlier one lacks, and fails the test if any of those has gone.
-func (a *Account) Beyond(earlier []string) []string {
-	a.t.Helper()
-	now := a.Listing()
-	for _, line := range earlier {
-		if !slices.Contains(now, line) {
-			a.t.Errorf("%s has been deleted", line)
-		}
-	}
-	return slices.DeleteFunc(now, func(line string) bool { return slices.Contains(earlier, line) })
-}
-
-// HoldsOnly fails the test unless the account holds what an earlier Listing did, and just these lines more.
-func (a *Account) HoldsOnly(earlier []string, more ...string) {
-	a.t.Helper()
-	if got, want := a.Beyond(earlier), slices.Sorted(slices.Values(more)); !slices.Equal(got, want) {
-		a.t.Errorf("the account has gained %q, want %q", got, want)
-	}
-}

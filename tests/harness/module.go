@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -159,14 +158,4 @@ func (a *Account) Refuses(module string, args Args, phrases ...string) (result R
 		a.t.Fatalf("%s should have refused before any write, but sent %v and said: %s", module, writes, result.Msg)
 	}
 	return result
-}
-
-// Mentions fails the test unless text holds each of the phrases.
-func Mentions(t testing.TB, text string, phrases ...string) {
-	t.Helper()
-	for _, phrase := range phrases {
-		if !strings.Contains(text, phrase) {
-			t.Errorf("%q is missing from:\n%s", phrase, text)
-		}
-	}
 }

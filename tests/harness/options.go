@@ -32,8 +32,8 @@ type OptionRow struct {
 	Try func(Args)
 }
 
-// DeclaredOptions lists a module's own options, from its generated page.
-func DeclaredOptions(module string) (names []string) {
+// declaredOptions lists a module's own options, from its generated page.
+func declaredOptions(module string) (names []string) {
 	page := Must(yaml.YAMLToJSON(Must(os.ReadFile(filepath.Join(Root(), "plugins", "modules", module+".yml")))))
 	for name := range gjson.GetBytes(page, "DOCUMENTATION.options").Map() {
 		if !slices.Contains(sharedOptions, name) {
@@ -47,7 +47,7 @@ func DeclaredOptions(module string) (names []string) {
 // EveryOption takes a live resource, which args describes, through the rows in order. A declared option with no row fails the test.
 func (a *Account) EveryOption(module string, args Args, rows []OptionRow) {
 	a.t.Helper()
-	for _, option := range DeclaredOptions(module) {
+	for _, option := range declaredOptions(module) {
 		if !slices.ContainsFunc(rows, func(row OptionRow) bool { return row.Option == option }) {
 			a.t.Errorf("option %s of %s has no row", option, module)
 		}

@@ -210,21 +210,3 @@ func (r *readiness) update(version string, change func()) {
 	}
 	r.version, r.mostMissing = version, max(r.mostMissing, missing)
 }
-
-// Cordoned names the cluster's unschedulable nodes.
-func (a *Account) Cordoned(cluster string) (names []string) {
-	for _, node := range a.Nodes(cluster, "") {
-		if node.Spec.Unschedulable {
-			names = append(names, node.Name)
-		}
-	}
-	return names
-}
-
-// NodeNames names the nodes that match a label selector.
-func (a *Account) NodeNames(cluster, selector string) (names []string) {
-	for _, node := range a.Nodes(cluster, selector) {
-		names = append(names, node.Name)
-	}
-	return names
-}

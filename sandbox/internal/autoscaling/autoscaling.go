@@ -41,36 +41,27 @@ func New(w *world.World) world.Service {
 		"DescribeTags":                 {Items: "Tags", Style: style, Size: 50},
 	}}
 	s.Answer = wire.Actions("autoscaling", map[string]wire.Handler{
-		"AttachLoadBalancerTargetGroups":      handle(s, (*region).attachTargetGroups),
-		"CancelInstanceRefresh":               handle(s, (*region).cancelInstanceRefresh),
-		"CreateAutoScalingGroup":              handle(s, (*region).createGroup),
-		"CreateOrUpdateTags":                  handle(s, (*region).createOrUpdateTags),
-		"DeleteAutoScalingGroup":              handle(s, (*region).deleteGroup),
-		"DeleteTags":                          handle(s, (*region).deleteTags),
-		"DescribeAutoScalingGroups":           handle(s, (*region).describeGroups),
-		"DescribeAutoScalingInstances":        handle(s, (*region).describeInstances),
-		"DescribeInstanceRefreshes":           handle(s, (*region).describeInstanceRefreshes),
-		"DescribeLifecycleHooks":              handle(s, (*region).describeLifecycleHooks),
-		"DescribeScalingActivities":           handle(s, (*region).describeActivities),
-		"DescribeTags":                        handle(s, (*region).describeTags),
-		"ResumeProcesses":                     handle(s, (*region).resumeProcesses),
-		"SetDesiredCapacity":                  handle(s, (*region).setDesiredCapacity),
-		"SetInstanceProtection":               handle(s, (*region).setInstanceProtection),
-		"StartInstanceRefresh":                handle(s, (*region).startInstanceRefresh),
-		"SuspendProcesses":                    handle(s, (*region).suspendProcesses),
-		"TerminateInstanceInAutoScalingGroup": handle(s, (*region).terminateInstance),
-		"UpdateAutoScalingGroup":              handle(s, (*region).updateGroup),
+		"AttachLoadBalancerTargetGroups":      wire.Locked(&s.regions, (*region).attachTargetGroups),
+		"CancelInstanceRefresh":               wire.Locked(&s.regions, (*region).cancelInstanceRefresh),
+		"CreateAutoScalingGroup":              wire.Locked(&s.regions, (*region).createGroup),
+		"CreateOrUpdateTags":                  wire.Locked(&s.regions, (*region).createOrUpdateTags),
+		"DeleteAutoScalingGroup":              wire.Locked(&s.regions, (*region).deleteGroup),
+		"DeleteTags":                          wire.Locked(&s.regions, (*region).deleteTags),
+		"DescribeAutoScalingGroups":           wire.Locked(&s.regions, (*region).describeGroups),
+		"DescribeAutoScalingInstances":        wire.Locked(&s.regions, (*region).describeInstances),
+		"DescribeInstanceRefreshes":           wire.Locked(&s.regions, (*region).describeInstanceRefreshes),
+		"DescribeLifecycleHooks":              wire.Locked(&s.regions, (*region).describeLifecycleHooks),
+		"DescribeScalingActivities":           wire.Locked(&s.regions, (*region).describeActivities),
+		"DescribeTags":                        wire.Locked(&s.regions, (*region).describeTags),
+		"ResumeProcesses":                     wire.Locked(&s.regions, (*region).resumeProcesses),
+		"SetDesiredCapacity":                  wire.Locked(&s.regions, (*region).setDesiredCapacity),
+		"SetInstanceProtection":               wire.Locked(&s.regions, (*region).setInstanceProtection),
+		"StartInstanceRefresh":                wire.Locked(&s.regions, (*region).startInstanceRefresh),
+		"SuspendProcesses":                    wire.Locked(&s.regions, (*region).suspendProcesses),
+		"TerminateInstanceInAutoScalingGroup": wire.Locked(&s.regions, (*region).terminateInstance),
+		"UpdateAutoScalingGroup":              wire.Locked(&s.regions, (*region).updateGroup),
 	})
 	return s
-}
-
-func handle[In, Out any](s *service, action func(*region, *In) (*Out, error)) wire.Handler {
-	return func(request *wire.Request) (*wire.Node, error) {
-		r := s.regions.Get(request.Scope)
-		r.Lock()
-		defer r.Unlock()
-		return wire.Typed(func(_ *wire.Request, in *In) (*Out, error) { return action(r, in) })(request)
-	}
 }
 
 func (s *service) Forget(account string) { s.regions.Forget(account) }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -14,10 +13,10 @@ import (
 	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
-	"github.com/aws/smithy-go"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/windlass-eks/windlass/sandbox/internal/joining"
+	"github.com/windlass-eks/windlass/sandbox/internal/wire"
 )
 
 // balancer is what has been made for one Service so far.
@@ -147,23 +146,16 @@ func (c *controller) createNetwork(ctx context.Context, b *balancer, port corev1
 func (c *controller) delete(ctx context.Context, b *balancer) error {
 	var failures []error
 	if b.arn != nil {
-		failures = append(failures, ignoreAbsent(c.elbv2.DeleteLoadBalancer(ctx, &elbv2.DeleteLoadBalancerInput{LoadBalancerArn: b.arn})))
+		failures = append(failures, wire.IgnoreAbsent(c.elbv2.DeleteLoadBalancer(ctx, &elbv2.DeleteLoadBalancerInput{LoadBalancerArn: b.arn})))
 	}
 	if b.targetGroup != nil {
-		failures = append(failures, ignoreAbsent(c.elbv2.DeleteTargetGroup(ctx, &elbv2.DeleteTargetGroupInput{TargetGroupArn: b.targetGroup})))
+		failures = append(failures, wire.IgnoreAbsent(c.elbv2.DeleteTargetGroup(ctx, &elbv2.DeleteTargetGroupInput{TargetGroupArn: b.targetGroup})))
 	}
 	if b.securityGroup != nil {
 		failures = append(failures,
-			ignoreAbsent(c.elb.DeleteLoadBalancer(ctx, &elb.DeleteLoadBalancerInput{LoadBalancerName: &b.name})),
-			ignoreAbsent(c.ec2.RevokeSecurityGroupIngress(ctx, &ec2.RevokeSecurityGroupIngressInput{GroupId: &c.SecurityGroup, IpPermissions: b.nodeRule()})),
-			ignoreAbsent(c.ec2.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: b.securityGroup})))
+			wire.IgnoreAbsent(c.elb.DeleteLoadBalancer(ctx, &elb.DeleteLoadBalancerInput{LoadBalancerName: &b.name})),
+			wire.IgnoreAbsent(c.ec2.RevokeSecurityGroupIngress(ctx, &ec2.RevokeSecurityGroupIngressInput{GroupId: &c.SecurityGroup, IpPermissions: b.nodeRule()})),
+			wire.IgnoreAbsent(c.ec2.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: b.securityGroup})))
 	}
 	return errors.Join(failures...)
-}
-
-func ignoreAbsent[Reply any](_ Reply, err error) error {
-	if refused, ok := errors.AsType[smithy.APIError](err); ok && strings.Contains(refused.ErrorCode(), "NotFound") {
-		return nil
-	}
-	return err
 }

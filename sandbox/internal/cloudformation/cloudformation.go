@@ -40,35 +40,26 @@ func New(w *world.World) world.Service {
 		"ListStacks":          {Items: "StackSummaries", Style: style, Size: 100},
 	}}
 	s.Answer = wire.Actions("cloudformation", map[string]wire.Handler{
-		"ContinueUpdateRollback":      handle(s, (*region).continueUpdateRollback),
-		"CreateChangeSet":             handle(s, (*region).createChangeSet),
-		"CreateStack":                 handle(s, (*region).createStack),
-		"DeleteChangeSet":             handle(s, (*region).deleteChangeSet),
-		"DeleteStack":                 handle(s, (*region).deleteStack),
-		"DescribeChangeSet":           handle(s, (*region).describeChangeSet),
-		"DescribeStackEvents":         handle(s, (*region).describeStackEvents),
-		"DescribeStackResource":       handle(s, (*region).describeStackResource),
-		"DescribeStackResources":      handle(s, (*region).describeStackResources),
-		"DescribeStacks":              handle(s, (*region).describeStacks),
-		"ExecuteChangeSet":            handle(s, (*region).executeChangeSet),
-		"GetTemplate":                 handle(s, (*region).getTemplate),
-		"ListChangeSets":              handle(s, (*region).listChangeSets),
-		"ListStackResources":          handle(s, (*region).listStackResources),
-		"ListStacks":                  handle(s, (*region).listStacks),
-		"RollbackStack":               handle(s, (*region).rollbackStack),
-		"UpdateStack":                 handle(s, (*region).updateStack),
-		"UpdateTerminationProtection": handle(s, (*region).updateTerminationProtection),
+		"ContinueUpdateRollback":      wire.Locked(&s.regions, (*region).continueUpdateRollback),
+		"CreateChangeSet":             wire.Locked(&s.regions, (*region).createChangeSet),
+		"CreateStack":                 wire.Locked(&s.regions, (*region).createStack),
+		"DeleteChangeSet":             wire.Locked(&s.regions, (*region).deleteChangeSet),
+		"DeleteStack":                 wire.Locked(&s.regions, (*region).deleteStack),
+		"DescribeChangeSet":           wire.Locked(&s.regions, (*region).describeChangeSet),
+		"DescribeStackEvents":         wire.Locked(&s.regions, (*region).describeStackEvents),
+		"DescribeStackResource":       wire.Locked(&s.regions, (*region).describeStackResource),
+		"DescribeStackResources":      wire.Locked(&s.regions, (*region).describeStackResources),
+		"DescribeStacks":              wire.Locked(&s.regions, (*region).describeStacks),
+		"ExecuteChangeSet":            wire.Locked(&s.regions, (*region).executeChangeSet),
+		"GetTemplate":                 wire.Locked(&s.regions, (*region).getTemplate),
+		"ListChangeSets":              wire.Locked(&s.regions, (*region).listChangeSets),
+		"ListStackResources":          wire.Locked(&s.regions, (*region).listStackResources),
+		"ListStacks":                  wire.Locked(&s.regions, (*region).listStacks),
+		"RollbackStack":               wire.Locked(&s.regions, (*region).rollbackStack),
+		"UpdateStack":                 wire.Locked(&s.regions, (*region).updateStack),
+		"UpdateTerminationProtection": wire.Locked(&s.regions, (*region).updateTerminationProtection),
 	})
 	return s
-}
-
-func handle[In, Out any](s *service, action func(*region, *In) (*Out, error)) wire.Handler {
-	return func(request *wire.Request) (*wire.Node, error) {
-		r := s.regions.Get(request.Scope)
-		r.Lock()
-		defer r.Unlock()
-		return wire.Typed(func(_ *wire.Request, in *In) (*Out, error) { return action(r, in) })(request)
-	}
 }
 
 func (s *service) Forget(account string) { s.regions.Forget(account) }

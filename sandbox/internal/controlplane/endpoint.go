@@ -16,6 +16,8 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/version"
+
+	"github.com/windlass-eks/windlass/sandbox/internal/wire"
 )
 
 const (
@@ -49,7 +51,7 @@ func (p *Plane) forward(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 		p.config.Owner.Observe(r.Context(), token, request, http.StatusServiceUnavailable)
-		writeJSON(w, http.StatusServiceUnavailable, metav1.Status{
+		wire.WriteJSON(w, http.StatusServiceUnavailable, metav1.Status{
 			TypeMeta: metav1.TypeMeta{Kind: "Status", APIVersion: "v1"}, Status: metav1.StatusFailure,
 			Code: http.StatusServiceUnavailable, Reason: metav1.StatusReasonServiceUnavailable, Message: cause.Error(),
 		})
@@ -106,7 +108,7 @@ func (p *Plane) authenticate(w http.ResponseWriter, r *http.Request) {
 	} else {
 		review.Status = authenticationv1.TokenReviewStatus{Authenticated: true, User: user}
 	}
-	writeJSON(w, http.StatusOK, review)
+	wire.WriteJSON(w, http.StatusOK, review)
 }
 
 func (p *Plane) authorize(w http.ResponseWriter, r *http.Request) {
@@ -116,11 +118,5 @@ func (p *Plane) authorize(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	review.Status.Allowed = p.config.Owner.Authorize(review.Spec)
-	writeJSON(w, http.StatusOK, review)
-}
-
-func writeJSON(w http.ResponseWriter, status int, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body)
+	wire.WriteJSON(w, http.StatusOK, review)
 }

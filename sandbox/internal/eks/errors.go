@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/aws/smithy-go"
 
@@ -47,16 +46,6 @@ func notSimulated(what string) error {
 func asInvalidParameter(err error) error {
 	if refused, ok := errors.AsType[smithy.APIError](err); ok {
 		return invalidParameter("%s (Error Code: %s)", refused.ErrorMessage(), refused.ErrorCode())
-	}
-	return err
-}
-
-// ignoreAbsent makes deleting what is gone a success.
-func ignoreAbsent[Reply any](_ Reply, err error) error {
-	if refused, ok := errors.AsType[smithy.APIError](err); ok {
-		if text := refused.ErrorCode() + refused.ErrorMessage(); strings.Contains(text, "NotFound") || strings.Contains(text, "NoSuch") || strings.Contains(text, "not found") {
-			return nil
-		}
 	}
 	return err
 }

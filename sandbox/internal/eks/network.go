@@ -3,7 +3,6 @@ package eks
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -11,12 +10,12 @@ import (
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
-	logtypes "github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs/types"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	sdk "github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/windlass-eks/windlass/sandbox/internal/wire"
 )
 
 const (
@@ -202,7 +201,7 @@ func (c *cluster) placeInterfaces(ctx context.Context, network types.VpcConfigRe
 
 func (c *cluster) deleteInterfaces(ctx context.Context) error {
 	for ; len(c.interfaces) > 0; c.interfaces = c.interfaces[1:] {
-		if err := ignoreAbsent(c.ec2.DeleteNetworkInterface(ctx, &ec2.DeleteNetworkInterfaceInput{NetworkInterfaceId: &c.interfaces[0]})); err != nil {
+		if err := wire.IgnoreAbsent(c.ec2.DeleteNetworkInterface(ctx, &ec2.DeleteNetworkInterfaceInput{NetworkInterfaceId: &c.interfaces[0]})); err != nil {
 			return fmt.Errorf("deleting interface %s: %w", c.interfaces[0], err)
 		}
 	}
@@ -215,25 +214,7 @@ func (c *cluster) leaveNetwork(ctx context.Context) error {
 	if err := c.deleteInterfaces(ctx); err != nil || group == nil {
 		return err
 	}
-	return ignoreAbsent(c.ec2.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: group}))
-}
-
-// ensureLogGroup makes the log group if any log is on. EKS never deletes it.
-func (c *cluster) ensureLogGroup(ctx context.Context) error {
-	var logging bool
-	c.locked(func() { logging = len(enabledLogs(c.Logging)) > 0 })
-	if !logging {
-		return nil
-	}
-	return c.createLogGroup(ctx)
-}
-
-func (c *cluster) createLogGroup(ctx context.Context) error {
-	_, err := cloudwatchlogs.NewFromConfig(c.world.AWS(c.Scope)).CreateLogGroup(ctx, &cloudwatchlogs.CreateLogGroupInput{LogGroupName: new("/aws/eks/" + *c.Name + "/cluster")})
-	if _, exists := errors.AsType[*logtypes.ResourceAlreadyExistsException](err); exists {
-		return nil
-	}
-	return err
+	return wire.IgnoreAbsent(c.ec2.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: group}))
 }
 
 func tagSpecification(kind ec2types.ResourceType, tags map[string]string) []ec2types.TagSpecification {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/windlass-eks/windlass/sandbox/internal/bootstrap"
 	"github.com/windlass-eks/windlass/sandbox/internal/joining"
+	"github.com/windlass-eks/windlass/sandbox/internal/wire"
 )
 
 // launch is what a group's instances start from.
@@ -131,7 +132,7 @@ func (c *cluster) findImage(ctx context.Context, group *nodegroup, release strin
 	if id == nil {
 		reply, err := ssm.NewFromConfig(c.world.AWS(c.Scope)).GetParameter(ctx, &ssm.GetParameterInput{Name: new(imageParameter(group.AmiType, *group.Version))})
 		if err != nil {
-			return ec2types.Image{}, cmp.Or(ignoreAbsent(reply, err), invalidParameter("AMI Type %s is not supported for kubernetes version %s", group.AmiType, *group.Version))
+			return ec2types.Image{}, cmp.Or(wire.IgnoreAbsent(reply, err), invalidParameter("AMI Type %s is not supported for kubernetes version %s", group.AmiType, *group.Version))
 		}
 		id = reply.Parameter.Value
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"github.com/windlass-eks/windlass/sandbox/internal/bootstrap"
+	"github.com/windlass-eks/windlass/sandbox/internal/wire"
 )
 
 func (g *nodegroup) ownerTags() map[string]string {
@@ -159,20 +160,20 @@ func (c *cluster) resize(ctx context.Context, group *nodegroup, sizes types.Node
 
 // deleteResources terminates the instances without draining them, which is where EKS ends up when a drain is blocked.
 func (c *cluster) deleteResources(ctx context.Context, group *nodegroup) error {
-	err := ignoreAbsent(c.scaling.DeleteAutoScalingGroup(ctx, &autoscaling.DeleteAutoScalingGroupInput{AutoScalingGroupName: group.scalingGroup(), ForceDelete: new(true)}))
+	err := wire.IgnoreAbsent(c.scaling.DeleteAutoScalingGroup(ctx, &autoscaling.DeleteAutoScalingGroupInput{AutoScalingGroupName: group.scalingGroup(), ForceDelete: new(true)}))
 	if err != nil {
 		return fmt.Errorf("deleting the Auto Scaling group: %w", err)
 	}
 	if err := c.awaitNoScalingGroup(ctx, group); err != nil {
 		return err
 	}
-	if group.remoteAccessGroup != "" && ignoreAbsent(c.ec2.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: &group.remoteAccessGroup})) != nil {
+	if group.remoteAccessGroup != "" && wire.IgnoreAbsent(c.ec2.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: &group.remoteAccessGroup})) != nil {
 		return errSecurityGroupInUse
 	}
 	return cmp.Or(
-		ignoreAbsent(c.ec2.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{LaunchTemplateName: group.resourceName()})),
-		ignoreAbsent(c.iam.RemoveRoleFromInstanceProfile(ctx, &iam.RemoveRoleFromInstanceProfileInput{InstanceProfileName: group.resourceName(), RoleName: new(path.Base(group.role.arn))})),
-		ignoreAbsent(c.iam.DeleteInstanceProfile(ctx, &iam.DeleteInstanceProfileInput{InstanceProfileName: group.resourceName()})),
+		wire.IgnoreAbsent(c.ec2.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{LaunchTemplateName: group.resourceName()})),
+		wire.IgnoreAbsent(c.iam.RemoveRoleFromInstanceProfile(ctx, &iam.RemoveRoleFromInstanceProfileInput{InstanceProfileName: group.resourceName(), RoleName: new(path.Base(group.role.arn))})),
+		wire.IgnoreAbsent(c.iam.DeleteInstanceProfile(ctx, &iam.DeleteInstanceProfileInput{InstanceProfileName: group.resourceName()})),
 	)
 }
 

@@ -3,7 +3,6 @@ package eks
 import (
 	"cmp"
 	"encoding/base64"
-	"maps"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -39,25 +38,4 @@ func page[Item any](c *call, items []Item, key func(Item) string, maxResults *in
 
 func pageOfNames(c *call, names []string, maxResults *int32, token *string) ([]string, *string, error) {
 	return page(c, names, func(name string) string { return name }, maxResults, token)
-}
-
-func sortedKeys[Value any](values map[string]Value) []string {
-	return slices.Sorted(maps.Keys(values))
-}
-
-// orEmpty makes a reply hold [] where a nil slice would be left out.
-func orEmpty[Item any](items []Item) []Item {
-	return append([]Item{}, items...)
-}
-
-func sameSet(a, b []string) bool {
-	return slices.Equal(slices.Compact(slices.Sorted(slices.Values(a))), slices.Compact(slices.Sorted(slices.Values(b))))
-}
-
-// known reports whether an SDK enumeration has the value, or the value was left out.
-func known[Enum interface {
-	~string
-	Values() []Enum
-}](value Enum) bool {
-	return value == "" || slices.Contains(value.Values(), value)
 }

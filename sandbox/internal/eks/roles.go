@@ -15,6 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/windlass-eks/windlass/sandbox/internal/awsauth"
+	"github.com/windlass-eks/windlass/sandbox/internal/wire"
 	"github.com/windlass-eks/windlass/sandbox/internal/world"
 )
 
@@ -30,7 +31,7 @@ func (c *cluster) findRole(ctx context.Context, arn string) (*iamtypes.Role, err
 	}
 	reply, err := c.iam.GetRole(ctx, &iam.GetRoleInput{RoleName: new(path.Base(arn))})
 	if err != nil {
-		return nil, ignoreAbsent(reply, err)
+		return nil, wire.IgnoreAbsent(reply, err)
 	}
 	return reply.Role, nil
 }
@@ -108,7 +109,7 @@ func (c *cluster) findPrincipal(ctx context.Context, arn string) (principal, err
 	case strings.HasPrefix(arn, c.GlobalARN("iam", "user/")):
 		reply, err := c.iam.GetUser(ctx, &iam.GetUserInput{UserName: new(path.Base(arn))})
 		if err != nil {
-			return principal{}, cmp.Or(ignoreAbsent(reply, err), invalid)
+			return principal{}, cmp.Or(wire.IgnoreAbsent(reply, err), invalid)
 		}
 		return principal{arn: arn, id: *reply.User.UserId}, nil
 	default:

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/aws/smithy-go"
 
@@ -66,6 +67,16 @@ func WriteError(w http.ResponseWriter, service string, err error) {
 	}
 	detail.Set("Type", "Sender")
 	writeXML(w, e.Status, Element("ErrorResponse", detail, Leaf("RequestId", world.UUID())))
+}
+
+// IgnoreAbsent makes deleting what is gone a success.
+func IgnoreAbsent[Reply any](_ Reply, err error) error {
+	if refused, ok := errors.AsType[smithy.APIError](err); ok {
+		if text := refused.ErrorCode() + refused.ErrorMessage(); strings.Contains(text, "NotFound") || strings.Contains(text, "NoSuch") || strings.Contains(text, "not found") {
+			return nil
+		}
+	}
+	return err
 }
 
 // WriteJSON sends a reply of a JSON service or of a control route.

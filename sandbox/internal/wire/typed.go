@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/windlass-eks/windlass/sandbox/internal/world"
@@ -167,3 +168,16 @@ func encode(name string, value reflect.Value) *Node {
 
 // Timestamp spells a time as the query protocol does.
 func Timestamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
+
+// Locked is Typed for a method of the request's region, whose lock it holds until the reply is made.
+func Locked[Region any, Locker interface {
+	*Region
+	sync.Locker
+}, In, Out any](regions *world.Scoped[Region], action func(Locker, *In) (*Out, error)) Handler {
+	return func(request *Request) (*Node, error) {
+		region := Locker(regions.Get(request.Scope))
+		region.Lock()
+		defer region.Unlock()
+		return Typed(func(_ *Request, in *In) (*Out, error) { return action(region, in) })(request)
+	}
+}
