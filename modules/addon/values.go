@@ -129,8 +129,8 @@ func (v Values) windowsPart() Values {
 	return part
 }
 
-// windowsValuesIn is the Windows settings of a CNI that was configured through its ConfigMap.
-func windowsValuesIn(data map[string]string) Values {
+// WindowsValuesIn is the Windows settings of a CNI that was configured through its ConfigMap.
+func WindowsValuesIn(data map[string]string) Values {
 	values := Values{}
 	if !IsOn(data[IPAM.Key]) {
 		return values

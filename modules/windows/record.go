@@ -48,6 +48,21 @@ func note[T any](changes map[string]change[T], name string, before, after T) {
 	changes[name] = change[T]{before, after}
 }
 
+// noteInheritance counts as ours the values that vpc-cni, if it is installed later, takes over from the keys that we set.
+func (r record) noteInheritance(settings map[string]string, keys map[string]*string) {
+	changed := map[string]string{}
+	maps.Copy(changed, settings)
+	for key, text := range keys {
+		changed[key] = *text
+	}
+	before := addon.WindowsValuesIn(settings)
+	for name, value := range addon.WindowsValuesIn(changed) {
+		if value != before[name] {
+			note(r.Values, name, before[name], value)
+		}
+	}
+}
+
 func (r record) String() string {
 	encoded, _ := json.MarshalIndent(r, "", "  ") // its values were decoded from JSON
 	return string(encoded) + "\n"
@@ -86,6 +101,9 @@ func (s *support) planRecord(ctx context.Context, values addon.Values, keys map[
 	}
 	for key, text := range keys {
 		note(noted.Keys, key, entry(s.settings, key), text)
+	}
+	if s.cni == nil {
+		noted.noteInheritance(s.settings, keys)
 	}
 	if exists && noted.String() == before {
 		return nil, nil

@@ -115,7 +115,7 @@ func (s *support) planUndo(noted record, detach bool) (plan converge.Plan, err e
 			}
 		}
 	}
-	if noted.CreatedConfigMap && s.settings != nil && left == 0 {
+	if noted.CreatedConfigMap && s.cni == nil && s.settings != nil && left == 0 {
 		plan = append(plan, s.deleteConfigMap(addon.CNIConfigMap, settingsTitle, s.settings))
 	} else {
 		plan = append(plan, s.planKeys(keys)...)

@@ -57,7 +57,10 @@ func TestEveryOptionOfWindowsSupport(t *testing.T) {
 	s.Refuses("eks_windows_enable", enableWindows.With(Args{"manage_role": false}), "shop-cluster lacks", "aws iam attach-role-policy")
 	s.installLegacyController()
 	s.plainWindowsGroup()
+	settings := s.configMap("amazon-vpc-cni")
 	Equal(t, "config_map", s.Converge("eks_windows_enable", enableWindows).Get("through").Str)
+	settings["enable-windows-ipam"] = "true"
+	Equal(t, settings, s.configMap("amazon-vpc-cni"))
 	s.awaitPodAddresses(9)
 	_, err := s.Kube("shop").CoreV1().ServiceAccounts("kube-system").Get(t.Context(), "vpc-resource-controller", metav1.GetOptions{})
 	Equal(t, true, apierrors.IsNotFound(err))
@@ -102,6 +105,14 @@ func TestWindowsSettingsSurviveTheCNIAddOn(t *testing.T) {
 	Equal(t, map[string]string{"enable-windows-ipam": "true", "windows-warm-ip-target": "2"}, s.configMap("amazon-vpc-cni"))
 	s.Converge("eks_windows_enable", absent)
 	Equal(t, before, s.windowsFootprint())
+
+	t.Log("settings that the add-on took over from us are undone there")
+	s.Run("eks_windows_enable", enableWindows.With(Args{"warm_ip_target": 2}))
+	s.Run("eks_addon", cni.With(Args{"configuration_values": Args{"env": Args{"WARM_ENI_TARGET": "2"}}}))
+	Mentions(t, state(), `true {"enableWindowsIpam":"true"`, `"warmWindowsIPTarget":2`)
+	s.Converge("eks_windows_enable", absent)
+	Equal(t, ` {"env":{"WARM_ENI_TARGET":"2"}}`, state()) // the key was not set before
+	s.Run("eks_addon", cni.With(Args{"state": "absent"}))
 
 	t.Log("the add-on's values end as they were written, also after a run that failed half way")
 	s.installAddon("vpc-cni", "env:\n  WARM_ENI_TARGET: '2'  # tuned\n")
