@@ -117,6 +117,16 @@ func buildThroughRunner(t *testing.T, i installation) {
 	events := output(t, private, env, filepath.Join(systemTools, "ansible-runner"), "run", ".", "--playbook", "build.yaml", "--json")
 	Equal(t, 4, len(a.Nodes("shop", "")))
 	Equal(t, *a.Cluster("shop").Endpoint, gjson.Get(lastLine(events), "event_data.artifact_data.windlass.shop.endpoint").String())
+
+	t.Log("a job has a terminal with nobody at it, so an unconfirmed teardown must fail and not ask")
+	WriteFile(t, filepath.Join(private, "project", "destroy.yaml"), "- ansible.builtin.import_playbook: windlass.eks.destroy_eks\n")
+	WriteFile(t, filepath.Join(private, "env", "settings"), "idle_timeout: 60\n")
+	job := exec.CommandContext(t.Context(), filepath.Join(systemTools, "ansible-runner"), "run", ".", "--playbook", "destroy.yaml")
+	job.Dir, job.Env = private, env
+	Equal(t, nil, a.WritesDuring(func() {
+		printed, _ := job.CombinedOutput()
+		Mentions(t, string(printed), "shop was not confirmed")
+	}))
 }
 
 func lastLine(text string) string {

@@ -20,7 +20,10 @@
     - name: Ask for each cluster's name
       ansible.builtin.pause:
         prompt: "To destroy {{ __eks_unconfirmed | join(', ') }}, type each name"
-      when: __eks_unconfirmed | length > 0
+      when:
+        - __eks_unconfirmed | length > 0
+        # ansible-runner, and so AWX, gives a job a terminal with nobody at it.
+        - lookup('ansible.builtin.env', 'AWX_ISOLATED_DATA_DIR') | length == 0
       register: __eks_typed
 
     - name: Stop unless every cluster was named
