@@ -124,8 +124,8 @@ func (o *Options) remove(ctx context.Context, session *cloud.Session) (ansible.V
 	return ansible.Values{"path": path}, session.Apply(ctx, plan)
 }
 
-// Precheck reads a kubeconfig, which may be "" for the default, and fails if an entry could not be merged into it.
-func Precheck(path string) error {
-	_, err := locate(path, "")
+// Precheck fails if no entry could be merged into the kubeconfig.
+func (o *Options) Precheck() error {
+	_, err := locate(o.Path, "")
 	return err
 }

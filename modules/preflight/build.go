@@ -64,6 +64,7 @@ func (t *target) prepareBuild(ctx context.Context) (ansible.Values, error) {
 	if t.Access != nil {
 		values["access"] = t.task(t.Access, named)
 	}
+	values["kubeconfig_unchecked"] = !t.Kubeconfig.off && t.onBastion
 	if !t.Kubeconfig.off {
 		values["kubeconfig"] = t.task(named, options{"path": t.Kubeconfig.path})
 	}
@@ -138,10 +139,14 @@ func (t *target) checkNewCluster(ctx context.Context) error {
 }
 
 func (t *target) checkKubeconfig() error {
-	if t.Kubeconfig.off {
+	if t.Kubeconfig.off || t.onBastion {
 		return nil
 	}
-	return kubeconfig.Precheck(t.Kubeconfig.path)
+	var entry kubeconfig.Options
+	if err := ansible.Decode("", options{"cluster_name": t.Name, "path": t.Kubeconfig.path}, &entry); err != nil {
+		return err
+	}
+	return entry.Precheck()
 }
 
 func (t *target) clusterRoleIsOurs() bool {

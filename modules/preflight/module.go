@@ -80,6 +80,7 @@ type Options struct {
 	host      string
 	variables map[string]any
 	fleet     map[string]map[string]any
+	onBastion bool
 }
 
 // Declare implements ansible.Declarer.
@@ -94,6 +95,7 @@ func (o *Options) Declare() []ansible.Option {
 		ansible.Bind("variables", &o.variables, ansible.MapOf(ansible.Raw), "The host's C(eks_) variables, as C(ansible-doc -t role eks) lists them."),
 		ansible.Bind("fleet", &o.fleet, ansible.MapOf(ansible.MapOf(ansible.Raw)),
 			"For each host of the play, those of its variables that say which cluster it is. Two hosts for one cluster are refused."),
+		ansible.Bind("on_bastion", &o.onBastion, ansible.Bool, "Whether the task runs away from the controller, and so cannot check the kubeconfig there.").Default(false),
 	}
 }
 
@@ -103,6 +105,8 @@ type target struct {
 	session *cloud.Session
 	caller  cloud.Caller
 	cluster *types.Cluster // nil if there is none
+
+	onBastion bool
 }
 
 // Run implements ansible.Task.
@@ -123,7 +127,7 @@ func (o *Options) Run(ctx context.Context, run *converge.Run) (ansible.Values, e
 		return nil, err
 	}
 	return connection.Perform(ctx, run, func(ctx context.Context, session *cloud.Session) (ansible.Values, error) {
-		t := &target{Inventory: inventory, session: session}
+		t := &target{Inventory: inventory, session: session, onBastion: o.onBastion}
 		err := converge.Together(
 			func() (err error) { t.caller, err = session.Caller(ctx); return err },
 			func() (err error) { t.cluster, err = session.FindCluster(ctx, t.Name); return err },

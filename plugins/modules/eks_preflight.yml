@@ -23,6 +23,10 @@ DOCUMENTATION:
       description: The host's name in the inventory.
       type: str
       required: true
+    on_bastion:
+      description: Whether the task runs away from the controller, and so cannot check the kubeconfig there.
+      type: bool
+      default: false
     options:
       description: Further options of this module, for passing a whole variable.
       type: dict

@@ -85,6 +85,15 @@ func buildThroughBastion(t *testing.T, i installation) {
 	variables = variables.With(b.variables).With(Args{"eks_cluster_options": Args{"endpoint_public_access": false}})
 	inventory := Inventory(t, map[string]Args{"shop": variables})
 	before := a.Listing()
+	keyless := append(i.env(), "AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=")
+	broken := append(i.env(), "KUBECONFIG="+WriteFile(t, filepath.Join(t.TempDir(), "config"), "clusters: ["))
+
+	t.Log("what would fail on the controller, at the end, stops the build at its start")
+	for _, env := range [][]string{keyless, broken} {
+		refused := outside(t, a, env, "-i", inventory, "windlass.eks.build_eks").Recap()
+		Mentions(t, refused.Output, "Check the controller's kubeconfig", "failed=1")
+		Equal(t, nil, a.Writes())
+	}
 
 	outside(t, a, i.env(), "-i", inventory, "windlass.eks.build_eks").Succeed()
 	Equal(t, false, a.Cluster("shop").ResourcesVpcConfig.EndpointPublicAccess)
@@ -93,7 +102,6 @@ func buildThroughBastion(t *testing.T, i installation) {
 	Equal(t, "./tmp\n", output(t, b.home, nil, "find", ".", "-mindepth", "1"))
 
 	// With no key on the controller, only the bastion can have done the work.
-	keyless := append(i.env(), "AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=")
 	outside(t, a, keyless, "-i", inventory, "windlass.eks.destroy_eks", "-e", "eks_confirm=shop eks_kubeconfig_path=false").Succeed()
 	Equal(t, before, a.Listing())
 

@@ -1,6 +1,7 @@
 package modules_test
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -73,4 +74,23 @@ func TestPreflightKeepsABuildOffAClusterThatIsNotOurs(t *testing.T) {
 	adopted := a.Run("eks_preflight", preflightArgs("build", Args{"eks_adopt": true}))
 	Equal(t, []any{false, int64(0)}, []any{adopted.Get("network").Exists(), adopted.Get("roles.roles.#").Int()})
 	a.Unchanged("eks_cluster", Args{"options": adopted.Get("cluster").Value()})
+}
+
+func TestEveryOptionOfPreflight(t *testing.T) {
+	t.Parallel()
+	a, home := NewAccount(t), t.TempDir()
+	broken := WriteFile(t, filepath.Join(home, "config"), "clusters: [")
+	Mentions(t, a.Try("eks_preflight", preflightArgs("build", Args{"eks_kubeconfig_path": "~/config"}), "HOME="+home).Msg, broken+" cannot be read")
+
+	returns := func(key, want string) func(Args) {
+		return func(args Args) { Equal(t, want, a.Unchanged("eks_preflight", args).Get(key).String()) }
+	}
+	unreadable := Args{"variables": Args{"eks_kubeconfig_path": broken}}
+	a.EveryOption("eks_preflight", preflightArgs("build", nil), []OptionRow{
+		{Option: "playbook", Change: Args{"playbook": "doctor"}, Refused: []string{"there is no cluster shop"}},
+		{Option: "host", Change: Args{"host": "depot"}, Try: returns("name", "depot")},
+		{Option: "fleet", Change: Args{"fleet": Args{"shop": Args{}, "twin": Args{"eks_name": "shop"}}}, Refused: []string{"shop", "twin"}},
+		{Option: "variables", Change: unreadable, Refused: []string{broken + " cannot be read"}},
+		{Option: "on_bastion", Change: unreadable.With(Args{"on_bastion": true}), Try: returns("kubeconfig.path", broken)},
+	})
 }

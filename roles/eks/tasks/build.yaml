@@ -4,6 +4,16 @@
   vars:
     __eks_playbook: build
 
+- name: Check the controller's kubeconfig and credentials, which a bastion cannot see
+  eks_kubeconfig:
+    options: "{{ __eks.kubeconfig }}"
+  check_mode: true
+  changed_when: false
+  when: __eks.kubeconfig_unchecked
+  delegate_to: localhost
+  become: false
+  tags: [kubeconfig]
+
 - name: Make the roles
   ansible.builtin.import_tasks: roles.yaml
 

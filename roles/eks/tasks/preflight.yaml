@@ -5,5 +5,6 @@
     host: "{{ inventory_hostname }}"
     variables: "{{ __eks_variables }}"
     fleet: "{{ __eks_fleet }}"
+    on_bastion: "{{ ansible_connection | default('local') != 'local' }}"
   register: __eks
   tags: [always]
