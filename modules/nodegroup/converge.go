@@ -17,7 +17,7 @@ func (f *Fleet) converge(ctx context.Context, specs []Spec) ([]Report, error) {
 		return c, about(spec.Name, err)
 	})
 	// A shared role is the cause of the wrong mapping that planning may have met, and the better explanation.
-	if shared := f.checkRoles(slices.DeleteFunc(slices.Clone(changes), func(c *change) bool { return c == nil })); shared != nil {
+	if shared := f.checkNewRoles(ctx, slices.DeleteFunc(slices.Clone(changes), func(c *change) bool { return c == nil })); shared != nil {
 		return nil, shared
 	}
 	if err != nil {

@@ -29,7 +29,7 @@ type change struct {
 	reopening converge.Plan
 }
 
-func (c *change) roleUse() roleUse { return roleUse{c.id.name, c.wanted.NodeRole, c.wanted.windows()} }
+func (c *change) roleUse() roleUse { return groupUse(c.id.name, c.wanted.NodeRole, c.wanted.windows()) }
 
 // planChange only reads.
 func (f *Fleet) planChange(ctx context.Context, spec Spec) (*change, error) {
@@ -73,7 +73,7 @@ func (f *Fleet) PlanCreate(ctx context.Context, spec Spec, generation int, start
 	if err != nil {
 		return nil, about(spec.Name, err)
 	}
-	return slices.Concat(c.rolePlan, c.plan), f.checkRoles([]*change{c})
+	return slices.Concat(c.rolePlan, c.plan), f.checkRoles([]*change{c}, nil)
 }
 
 func (f *Fleet) planCreation(ctx context.Context, spec Spec, generation int, start *Size) (c *change, err error) {
@@ -242,19 +242,4 @@ func (f *Fleet) checkChanged(ctx context.Context, c *change) error {
 		return err
 	}
 	return f.checkLaunch(ctx, c.id, checked)
-}
-
-// checkRoles refuses a new group whose role serves the other operating system.
-func (f *Fleet) checkRoles(changes []*change) error {
-	var uses []roleUse
-	for _, group := range f.Groups {
-		uses = append(uses, group.roleUse())
-	}
-	var errs []error
-	for _, c := range changes {
-		if c.current == nil {
-			errs, uses = append(errs, c.roleUse().checkShared(uses)), append(uses, c.roleUse())
-		}
-	}
-	return converge.Join(errs...)
 }

@@ -1,12 +1,14 @@
 package nodegroup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/windlass-eks/windlass/modules/awsauth"
@@ -15,31 +17,79 @@ import (
 	"github.com/windlass-eks/windlass/modules/internal/converge"
 )
 
-// A roleUse is one group's need of its role.
+// A roleUse is the need that a group, or a node outside every group, has of its role.
 type roleUse struct {
-	group, role string
-	windows     bool
+	user, role string
+	windows    bool
 }
 
-func (g Group) roleUse() roleUse { return roleUse{g.Name, g.RoleARN, g.Windows} }
+func groupUse(name, role string, windows bool) roleUse {
+	return roleUse{"node group " + name, role, windows}
+}
+
+func (g Group) roleUse() roleUse { return groupUse(g.Name, g.RoleARN, g.Windows) }
+
+// outsiders are the role's nodes that no listing of groups shows: another tool's self-managed nodes, and joined hosts.
+// Those on Windows come first, since their mapping admits both kinds.
+func (f *Fleet) outsiders(ctx context.Context, role string) ([]roleUse, error) {
+	if f.cluster == nil || role == converge.Unknown {
+		return nil, nil
+	}
+	instances, err := f.session.InstancesOfRole(ctx, f.name, role)
+	uses := map[bool][]roleUse{}
+	for _, instance := range instances {
+		if windows := cloud.RunsWindows(instance); cloud.GroupOf(instance) == "" && instance.State.Name != ec2types.InstanceStateNameShuttingDown {
+			uses[windows] = append(uses[windows], roleUse{"instance " + *instance.InstanceId, role, windows})
+		}
+	}
+	return slices.Concat(uses[true], uses[false]), f.optional(err)
+}
 
 // sameRole goes by name, which IAM keeps unique in any letter case and under any path.
 func sameRole(a, b string) bool {
 	return a != "" && a != converge.Unknown && strings.EqualFold(cloud.NameInARN(a), cloud.NameInARN(b))
 }
 
-// checkShared refuses a role that a group of the other operating system uses.
+// checkShared refuses a role that nodes of the other operating system use.
 func (u roleUse) checkShared(others []roleUse) error {
 	for _, other := range others {
-		if linux, windows := other, u; other.group != u.group && other.windows != u.windows && sameRole(u.role, other.role) {
+		if linux, windows := other, u; other.user != u.user && other.windows != u.windows && sameRole(u.role, other.role) {
 			if other.windows {
 				linux, windows = u, other
 			}
-			return fmt.Errorf("Linux node group %s and Windows node group %s cannot share role %s, because a cluster admits a role as one kind of node "+
-				"and Services would fail on Windows: give one of them a second role", linux.group, windows.group, cloud.NameInARN(u.role))
+			return fmt.Errorf("Linux %s and Windows %s cannot share role %s, because a cluster admits a role as one kind of node "+
+				"and Services would fail on Windows: give one of them a second role", linux.user, windows.user, cloud.NameInARN(u.role))
 		}
 	}
 	return nil
+}
+
+// checkRoles refuses a new group whose role serves the other operating system, in a group or among the outsiders.
+func (f *Fleet) checkRoles(changes []*change, outsiders []roleUse) error {
+	var uses []roleUse
+	for _, group := range f.Groups {
+		uses = append(uses, group.roleUse())
+	}
+	uses = append(uses, outsiders...)
+	var errs []error
+	for _, c := range changes {
+		if c.current == nil {
+			errs, uses = append(errs, c.roleUse().checkShared(uses)), append(uses, c.roleUse())
+		}
+	}
+	return converge.Join(errs...)
+}
+
+// checkNewRoles is checkRoles, with the outsiders of each role that a new group is to use.
+func (f *Fleet) checkNewRoles(ctx context.Context, changes []*change) error {
+	var roles []string
+	for _, c := range changes {
+		if c.current == nil && !slices.Contains(roles, c.wanted.NodeRole) {
+			roles = append(roles, c.wanted.NodeRole)
+		}
+	}
+	outsiders, err := converge.Map(roles, func(role string) ([]roleUse, error) { return f.outsiders(ctx, role) })
+	return cmp.Or(f.checkRoles(changes, slices.Concat(outsiders...)), err)
 }
 
 func (f *Fleet) usesConfigMap() bool {
@@ -82,7 +132,7 @@ func (b *blueprint) mappedByEKS() bool { return b.IsManaged() && !b.windows() }
 
 // planRole maps a group's role where that is ours to do, and lets Session Manager in. current is nil for a new group.
 func (f *Fleet) planRole(ctx context.Context, spec Spec, b blueprint, current *Group) (plan converge.Plan, err error) {
-	use := roleUse{spec.Name, b.NodeRole, b.windows()}
+	use := groupUse(spec.Name, b.NodeRole, b.windows())
 	switch {
 	case !b.mappedByEKS(), current != nil && current.Status == ekstypes.NodegroupStatusDegraded:
 		plan, err = f.planMapping(ctx, use)
@@ -122,24 +172,4 @@ func (f *Fleet) planSessionManager(ctx context.Context, name string) (converge.P
 func (f *Fleet) ownsRole(ctx context.Context, name string) (bool, error) {
 	role, err := iamrole.Find(ctx, f.session, name)
 	return role != nil && iamrole.Owned(role, f.name, f.session.Region), err
-}
-
-// hasStrayInstances tells whether the role serves instances of the cluster beyond those of the given groups, such as
-// another tool's nodes.
-func (f *Fleet) hasStrayInstances(ctx context.Context, access *awsauth.Access, role string, groups []Group) (bool, error) {
-	live, err := access.Instances(ctx, role)
-	stray := slices.Concat(live[awsauth.Linux], live[awsauth.Windows])
-	for _, group := range groups {
-		if len(stray) == 0 {
-			break
-		}
-		scaler, err := describeScaler(ctx, f.session, group.AutoScalingGroup)
-		if err != nil {
-			return false, err
-		}
-		if scaler != nil { // as in check mode
-			stray = converge.Missing(stray, instanceIDs(scaler))
-		}
-	}
-	return len(stray) > 0, err
 }

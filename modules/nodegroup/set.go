@@ -87,7 +87,7 @@ func (o *SetOptions) Validate() error {
 			}
 		}
 		if spec.State != ansible.Absent && spec.AMIType.Published() {
-			use := roleUse{spec.Name, spec.NodeRole, spec.AMIType.Family() == image.Windows}
+			use := groupUse(spec.Name, spec.NodeRole, spec.AMIType.Family() == image.Windows)
 			errs, uses = append(errs, use.checkShared(uses)), append(uses, use)
 		}
 	}

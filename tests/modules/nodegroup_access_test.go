@@ -5,9 +5,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -74,6 +76,11 @@ func TestNodegroupRefusesARoleSharedByLinuxAndWindows(t *testing.T) {
 				harness.Args{"name": "apache", "node_role": s.windowsRole},
 				harness.Args{"name": "iis", "node_role": s.windowsRole, "ami_id": s.ImageOf(nodegroupWindowsImage)},
 			), "apache", "iis", "second role")
+
+			t.Log("nodes of another tool count too")
+			s.Refuses(nodegroupModule, s.linux("apache").With(harness.Args{"node_role": s.windowsRole}), s.launchOutsider(s.windowsRole, nodegroupWindowsImage), "second role")
+			theirs := s.PlainNodeRole("theirs")
+			s.Refuses(nodegroupModule, s.windows("iis").With(harness.Args{"node_role": theirs}), s.launchOutsider(theirs, nodegroupLinuxImage), "second role")
 		})
 	}
 }
@@ -90,6 +97,10 @@ func TestNodegroupReadsWindowsFromTheImageOfALaunchTemplate(t *testing.T) {
 		in.LaunchTemplate = &ekstypes.LaunchTemplateSpecification{Id: &template}
 	})
 	s.expect("the entry that EKS makes", s.entryType(*theirs.NodeRole), "EC2_LINUX")
+	outsider := s.launchOutsider(*theirs.NodeRole, nodegroupLinuxImage)
+	s.Refuses(nodegroupModule, s.named("theirs"), outsider, "a role of their own")
+	harness.Must(s.EC2.TerminateInstances(t.Context(), &ec2.TerminateInstancesInput{InstanceIds: []string{outsider}}))
+	harness.Eventually(t, "the instance is gone", func() bool { return s.count("instance") == 0 })
 	s.Converge(nodegroupModule, s.named("theirs"))
 	s.expect("the corrected entry", s.entryType(*theirs.NodeRole), "EC2_WINDOWS")
 
@@ -109,6 +120,13 @@ func TestNodegroupIsNotDoneWhileWindowsNodesOfferNoPodIPs(t *testing.T) {
 	s.enableWindows()
 	s.expect("verified", s.Unchanged(nodegroupModule, s.windows("iis")).Get("verified"), true)
 	s.expect("pod IPs", harness.PodAddresses(s.nodes("iis")[0]), 9)
+
+	harness.Must(s.IAM.DetachRolePolicy(t.Context(), &iam.DetachRolePolicyInput{
+		RoleName: new("shop-cluster"), PolicyArn: new("arn:aws:iam::aws:policy/AmazonEKSVPCResourceController"),
+	}))
+	if message := s.Fails(nodegroupModule, s.windows("second"), "AmazonEKSVPCResourceController").Msg; strings.Contains(message, "IPAM") {
+		t.Errorf("IPAM is on, yet: %s", message)
+	}
 }
 
 func TestNodegroupKeepsARoleMappedUntilItsLastGroupIsGone(t *testing.T) {
@@ -122,6 +140,19 @@ func TestNodegroupKeepsARoleMappedUntilItsLastGroupIsGone(t *testing.T) {
 		s.Converge(nodegroupModule, s.absent(name).With(harness.Args{"wait": false}))
 		s.expect("mapped after "+name+" has gone", s.mappedGroups(s.linuxRole), "[system:bootstrappers system:nodes]")
 	}
+
+	t.Log("a run that comes after an interrupted deletion has ended")
+	s.PlainNodegroup("shop", "eks", harness.WithNodeRole(s.linuxRole), harness.WithNodes(0))
+	harness.Must(s.EKS.DeleteNodegroup(t.Context(), &eks.DeleteNodegroupInput{ClusterName: new("shop"), NodegroupName: new("eks")}))
+	s.SettledNodegroup("shop", "eks")
+	s.Converge(nodegroupModule, s.absent("eks").With(harness.Args{"node_role": s.linuxRole}))
+	s.expect("mapped after the second run", s.mappedGroups(s.linuxRole), "[system:bootstrappers system:nodes]")
+
+	t.Log("another tool's group goes, and its self-managed nodes stay")
+	theirs := *s.PlainNodegroup("shop", "theirs", harness.WithNodes(0)).NodeRole
+	outsider := s.launchOutsider(theirs, nodegroupLinuxImage)
+	harness.Mentions(t, s.Run(nodegroupModule, s.absent("theirs").With(harness.Args{"wait": false})).Get("warnings").Raw, "EKS drops the mapping", outsider)
+	s.expect("their group, and their role's mapping", []any{s.count("nodegroup"), s.mappedGroups(theirs)}, "[0 [system:bootstrappers system:nodes]]")
 
 	last := s.instanceIDs("green")
 	harness.Mentions(t, s.Check(nodegroupModule, s.absent("green")).Get("changes").Raw, "remove role linux-nodes")
@@ -154,4 +185,16 @@ func TestNodegroupsStartedTogetherShareOneEntry(t *testing.T) {
 	}
 	harness.Must(s.EKS.CreateAccessEntry(t.Context(), &eks.CreateAccessEntryInput{ClusterName: new("shop"), PrincipalArn: &s.linuxRole}))
 	s.Refuses(nodegroupModule, s.linux("e"), "STANDARD", "EC2_LINUX")
+}
+
+// launchOutsider starts a node as another tool would, outside any group, and returns its id.
+func (s *nodegroupSite) launchOutsider(role, image string) string {
+	ctx, name := s.t.Context(), role[strings.LastIndex(role, "/")+1:]
+	harness.Must(s.IAM.CreateInstanceProfile(ctx, &iam.CreateInstanceProfileInput{InstanceProfileName: &name}))
+	harness.Must(s.IAM.AddRoleToInstanceProfile(ctx, &iam.AddRoleToInstanceProfileInput{InstanceProfileName: &name, RoleName: &name}))
+	return *harness.Must(s.EC2.RunInstances(ctx, &ec2.RunInstancesInput{
+		ImageId: new(s.ImageOf(image)), InstanceType: ec2types.InstanceTypeM5Large, MinCount: new(int32(1)), MaxCount: new(int32(1)),
+		SubnetId: &s.subnets[0], IamInstanceProfile: &ec2types.IamInstanceProfileSpecification{Name: &name},
+		TagSpecifications: []ec2types.TagSpecification{{ResourceType: "instance", Tags: []ec2types.Tag{{Key: new("kubernetes.io/cluster/shop"), Value: new("owned")}}}},
+	})).Instances[0].InstanceId
 }

@@ -85,7 +85,7 @@ func (s *Session) Volumes(ctx context.Context, filters ...types.Filter) ([]types
 
 // InstancesWhere lists the instances that pass the filters.
 func (s *Session) InstancesWhere(ctx context.Context, filters ...types.Filter) ([]types.Instance, error) {
-	pages := ec2.NewDescribeInstancesPaginator(s.EC2, &ec2.DescribeInstancesInput{Filters: filters})
+	pages := ec2.NewDescribeInstancesPaginator(s.EC2, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: new(int32(1000))})
 	return List(ctx, "instances", pages, func(page *ec2.DescribeInstancesOutput) (instances []types.Instance) {
 		for _, reservation := range page.Reservations {
 			instances = append(instances, reservation.Instances...)

@@ -15,6 +15,9 @@ import (
 	"github.com/windlass-eks/windlass/modules/internal/ansible"
 )
 
+// NodeTagPrefix and a cluster's name make the tag by which Kubernetes knows its own, whoever made it.
+const NodeTagPrefix = "kubernetes.io/cluster/"
+
 // The tags by which we know what is ours. They are a stored format: every later release must find them.
 const (
 	TagPrefix    = "windlass:"
@@ -96,6 +99,14 @@ func ChangeTags(found, wanted Tags, purge bool) TagChange {
 
 // Needed tells whether there is anything to do.
 func (c TagChange) Needed() bool { return len(c.Set)+len(c.Remove) > 0 }
+
+// RemovedEC2 is the keys to remove, as EC2 takes them: a tag with no value goes whatever it holds.
+func (c TagChange) RemovedEC2() (removed []ec2types.Tag) {
+	for _, key := range c.Remove {
+		removed = append(removed, ec2types.Tag{Key: &key})
+	}
+	return removed
+}
 
 // TagList writes tags as a service's own list type, ordered by key.
 func TagList[T any](tags Tags, tag func(key, value *string) T) []T {
