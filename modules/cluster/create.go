@@ -115,15 +115,12 @@ func checkVersionOffered(ctx context.Context, session *cloud.Session, wanted *Op
 	if wanted.Version == "" {
 		return nil
 	}
-	pages := eks.NewDescribeClusterVersionsPaginator(session.EKS, &eks.DescribeClusterVersionsInput{})
-	versions, err := cloud.AllPages(ctx, pages, func(page *eks.DescribeClusterVersionsOutput) []types.ClusterVersionInformation {
-		return page.ClusterVersions
-	})
+	versions, err := session.ClusterVersions(ctx, eks.DescribeClusterVersionsInput{})
 	if cloud.IsDenied(err) { // older policies lack this action, and EKS judges the version in any case
 		return nil
 	}
 	if err != nil {
-		return fmt.Errorf("listing EKS's versions: %w", err)
+		return err
 	}
 	var offered []string
 	for _, version := range versions {

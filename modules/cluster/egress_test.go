@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/windlass-eks/windlass/modules/internal/cloud"
 )
 
 func TestThePublicEndpointAdmitsANodeByItsWayOut(t *testing.T) {
@@ -28,7 +30,7 @@ func TestThePublicEndpointAdmitsANodeByItsWayOut(t *testing.T) {
 			test.route.DestinationCidrBlock = everywhere
 			own.Routes = append(own.Routes, *test.route)
 		}
-		source := sourceOf(types.Instance{PublicIpAddress: test.publicIP}, defaultRoute([]types.RouteTable{own, main}, "subnet-1"), gateways)
+		source := sourceOf(types.Instance{PublicIpAddress: test.publicIP}, cloud.DefaultRoute([]types.RouteTable{own, main}, "subnet-1"), gateways)
 		if open.admit(source) != test.whenOpen || listed.admit(source) != test.ifListed {
 			t.Errorf("%s: the node %s", name, source)
 		}

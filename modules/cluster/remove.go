@@ -63,8 +63,7 @@ func (c controlPlane) explainInUse(ctx context.Context, refusal error) error {
 	if now, err := c.session.FindCluster(ctx, c.wanted.Name); err == nil && (now == nil || now.Status == types.ClusterStatusDeleting) {
 		return nil
 	}
-	pages := eks.NewListNodegroupsPaginator(c.session.EKS, &eks.ListNodegroupsInput{ClusterName: &c.wanted.Name})
-	if groups, _ := cloud.AllPages(ctx, pages, func(page *eks.ListNodegroupsOutput) []string { return page.Nodegroups }); len(groups) > 0 {
+	if groups, _ := c.session.NodegroupNames(ctx, c.wanted.Name); len(groups) > 0 {
 		return fmt.Errorf("%w; first delete node groups %v", refusal, groups)
 	}
 	return refusal

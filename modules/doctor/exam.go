@@ -2,16 +2,13 @@ package doctor
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 	corev1 "k8s.io/api/core/v1"
 
@@ -60,8 +57,8 @@ func once[T any](ctx context.Context, read func(context.Context) (T, error)) fun
 
 func (e *exam) name() string { return aws.ToString(e.cluster.Name) }
 
-func (e *exam) inVPC() []ec2types.Filter {
-	return []ec2types.Filter{cloud.Filter("vpc-id", aws.ToString(e.cluster.ResourcesVpcConfig.VpcId))}
+func (e *exam) inVPC() ec2types.Filter {
+	return cloud.Filter("vpc-id", aws.ToString(e.cluster.ResourcesVpcConfig.VpcId))
 }
 
 func (e *exam) listNodes(ctx context.Context) ([]corev1.Node, error) {
@@ -87,18 +84,11 @@ func (e *exam) nodesAndPods() (nodes []corev1.Node, pods []pod, err error) {
 }
 
 func (e *exam) listGroups(ctx context.Context) ([]*types.Nodegroup, error) {
-	pages := eks.NewListNodegroupsPaginator(e.session.EKS, &eks.ListNodegroupsInput{ClusterName: e.cluster.Name})
-	names, err := cloud.AllPages(ctx, pages, func(page *eks.ListNodegroupsOutput) []string { return page.Nodegroups })
+	names, err := e.session.NodegroupNames(ctx, e.name())
 	if err != nil {
-		return nil, fmt.Errorf("listing the node groups: %w", err)
+		return nil, err
 	}
-	groups, err := converge.Map(names, func(name string) (*types.Nodegroup, error) {
-		out, err := e.session.EKS.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: e.cluster.Name, NodegroupName: &name})
-		if err != nil {
-			return nil, cloud.IgnoreNotFound(err)
-		}
-		return out.Nodegroup, nil
-	})
+	groups, err := converge.Map(names, func(name string) (*types.Nodegroup, error) { return e.session.FindNodegroup(ctx, e.name(), name) })
 	return slices.DeleteFunc(groups, func(group *types.Nodegroup) bool {
 		return group == nil || group.Status == types.NodegroupStatusDeleting
 	}), err
@@ -109,10 +99,9 @@ func isWindowsGroup(group *types.Nodegroup) bool {
 }
 
 func (e *exam) listSubnets(ctx context.Context) (map[string]ec2types.Subnet, error) {
-	pages := ec2.NewDescribeSubnetsPaginator(e.session.EC2, &ec2.DescribeSubnetsInput{Filters: e.inVPC()})
-	listed, err := cloud.AllPages(ctx, pages, func(page *ec2.DescribeSubnetsOutput) []ec2types.Subnet { return page.Subnets })
+	listed, err := e.session.SubnetsWhere(ctx, e.inVPC())
 	if err != nil {
-		return nil, fmt.Errorf("listing the subnets: %w", err)
+		return nil, err
 	}
 	subnets := map[string]ec2types.Subnet{}
 	for _, subnet := range listed {

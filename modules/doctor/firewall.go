@@ -109,7 +109,7 @@ func (f firewall) groupToEdit(own party, cluster string) string {
 		switch tags := cloud.EC2Tags(f.groups[id].Tags); {
 		case tags.OwnedBy(cluster):
 			return 0
-		case tags["kubernetes.io/cluster/"+cluster] != "":
+		case tags[cloud.NodeTagPrefix+cluster] != "":
 			return 1
 		}
 		return 2

@@ -2,12 +2,10 @@ package doctor
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
@@ -27,7 +25,7 @@ type instance struct {
 	node                                 string // "" if it has not joined, or the nodes could not be listed
 }
 
-func (e *exam) clusterTag() string { return "kubernetes.io/cluster/" + e.name() }
+func (e *exam) clusterTag() string { return cloud.NodeTagPrefix + e.name() }
 
 // listInstances goes through the whole VPC, since no one tag is on the nodes of every tool.
 func (e *exam) listInstances(ctx context.Context) ([]instance, error) {
@@ -36,23 +34,14 @@ func (e *exam) listInstances(ctx context.Context) ([]instance, error) {
 	for i := range nodes {
 		nodeOf[kube.InstanceID(&nodes[i])] = nodes[i].Name
 	}
-	pages := ec2.NewDescribeInstancesPaginator(e.session.EC2, &ec2.DescribeInstancesInput{
-		MaxResults: aws.Int32(200), Filters: append(e.inVPC(), cloud.Filter("instance-state-name", "pending", "running")),
-	})
-	instances, err := cloud.AllPages(ctx, pages, func(page *ec2.DescribeInstancesOutput) (members []instance) {
-		for _, reservation := range page.Reservations {
-			for _, described := range reservation.Instances {
-				if found, member := e.readInstance(described, nodeOf[aws.ToString(described.InstanceId)]); member {
-					members = append(members, found)
-				}
-			}
+	all, err := e.session.InstancesWhere(ctx, e.inVPC(), cloud.Filter("instance-state-name", "pending", "running"))
+	var members []instance
+	for _, described := range all {
+		if found, member := e.readInstance(described, nodeOf[aws.ToString(described.InstanceId)]); member {
+			members = append(members, found)
 		}
-		return members
-	})
-	if err != nil {
-		return nil, fmt.Errorf("listing the instances: %w", err)
 	}
-	return instances, nil
+	return members, err
 }
 
 func (e *exam) readInstance(described types.Instance, node string) (found instance, member bool) {

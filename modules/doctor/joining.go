@@ -108,12 +108,13 @@ func (e *exam) roleCause(ctx context.Context, i instance) (cause, error) {
 }
 
 func (e *exam) routeCause(ctx context.Context, i instance) (cause, error) {
-	route, err := e.defaultRoute(ctx, i.subnet)
-	public := strings.HasPrefix(aws.ToString(route.GatewayId), "igw-")
+	tables, err := e.session.RouteTables(ctx, e.inVPC())
+	route := cloud.DefaultRoute(tables, i.subnet)
+	public := cloud.IsPublic(route)
 	switch {
 	case err != nil:
 		return cause{}, err
-	case route.DestinationCidrBlock != nil && (!public || i.publicIP != ""):
+	case route != nil && (!public || i.publicIP != ""):
 		return e.endpointCause(ctx, i, route)
 	}
 	if private, err := e.reachesAWSPrivately(ctx); private || err != nil {
@@ -125,62 +126,32 @@ func (e *exam) routeCause(ctx context.Context, i instance) (cause, error) {
 	return cause{"subnet " + i.subnet + " has no working route to the internet", "Route 0.0.0.0/0 to a NAT gateway, or give the VPC endpoints for EC2, ECR and S3"}, nil
 }
 
-// defaultRoute is the zero route if the subnet has none that works.
-func (e *exam) defaultRoute(ctx context.Context, subnet string) (types.Route, error) {
-	pages := ec2.NewDescribeRouteTablesPaginator(e.session.EC2, &ec2.DescribeRouteTablesInput{Filters: e.inVPC()})
-	tables, err := cloud.AllPages(ctx, pages, func(page *ec2.DescribeRouteTablesOutput) []types.RouteTable { return page.RouteTables })
-	routes := map[string][]types.Route{}
-	for _, table := range tables {
-		for _, association := range table.Associations {
-			if aws.ToBool(association.Main) {
-				routes["main"] = table.Routes
-			}
-			routes[aws.ToString(association.SubnetId)] = table.Routes
-		}
-	}
-	if _, associated := routes[subnet]; !associated {
-		subnet = "main"
-	}
-	for _, route := range routes[subnet] {
-		if aws.ToString(route.DestinationCidrBlock) == "0.0.0.0/0" && route.State != types.RouteStateBlackhole {
-			return route, nil
-		}
-	}
-	return types.Route{}, err
-}
-
 // reachesAWSPrivately tells whether the cluster was built to need no internet.
 func (e *exam) reachesAWSPrivately(ctx context.Context) (bool, error) {
 	if !e.cluster.ResourcesVpcConfig.EndpointPrivateAccess {
 		return false, nil
 	}
-	pages := ec2.NewDescribeVpcEndpointsPaginator(e.session.EC2, &ec2.DescribeVpcEndpointsInput{Filters: e.inVPC()})
-	endpoints, err := cloud.AllPages(ctx, pages, func(page *ec2.DescribeVpcEndpointsOutput) []types.VpcEndpoint { return page.VpcEndpoints })
+	endpoints, err := e.session.VPCEndpoints(ctx, e.inVPC())
 	return slices.ContainsFunc(endpoints, func(endpoint types.VpcEndpoint) bool {
 		return strings.HasSuffix(aws.ToString(endpoint.ServiceName), ".ec2")
 	}), err
 }
 
-func (e *exam) endpointCause(ctx context.Context, i instance, route types.Route) (cause, error) {
-	network, source := e.cluster.ResourcesVpcConfig, i.publicIP
+func (e *exam) endpointCause(ctx context.Context, i instance, route *types.Route) (cause, error) {
+	network := e.cluster.ResourcesVpcConfig
 	if network.EndpointPrivateAccess || slices.Contains(network.PublicAccessCidrs, "0.0.0.0/0") {
 		return cause{}, nil
 	}
-	if route.NatGatewayId != nil {
-		out, err := e.session.EC2.DescribeNatGateways(ctx, &ec2.DescribeNatGatewaysInput{NatGatewayIds: []string{*route.NatGatewayId}})
-		if err != nil || len(out.NatGateways) == 0 || len(out.NatGateways[0].NatGatewayAddresses) == 0 {
-			return cause{}, err
+	gateways, err := e.session.NATGateways(ctx, e.inVPC())
+	for _, source := range cloud.SourceAddresses(i.publicIP, route, gateways) {
+		if !slices.ContainsFunc(network.PublicAccessCidrs, func(cidr string) bool {
+			admitted, err := netip.ParsePrefix(cidr)
+			return err == nil && admitted.Contains(source)
+		}) {
+			return cause{"the private endpoint is off, and the public one does not admit " + source.String(), "Set endpoint_private_access, or add that address to public_access_cidrs"}, nil
 		}
-		source = aws.ToString(out.NatGateways[0].NatGatewayAddresses[0].PublicIp)
 	}
-	address, _ := netip.ParseAddr(source) // behind a transit gateway or a firewall it is unknown
-	if !address.IsValid() || slices.ContainsFunc(network.PublicAccessCidrs, func(cidr string) bool {
-		admitted, err := netip.ParsePrefix(cidr)
-		return err == nil && admitted.Contains(address)
-	}) {
-		return cause{}, nil
-	}
-	return cause{"the private endpoint is off, and the public one does not admit " + source, "Set endpoint_private_access, or add that address to public_access_cidrs"}, nil
+	return cause{}, err
 }
 
 func (e *exam) userDataCause(ctx context.Context, i instance) (cause, error) {

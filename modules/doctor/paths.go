@@ -145,8 +145,7 @@ func parties(role string, instances []instance, subnets map[string]types.Subnet)
 
 func (e *exam) readFirewall(ctx context.Context) (firewall, error) {
 	f := firewall{groups: map[string]types.SecurityGroup{}, prefixLists: map[string][]netip.Prefix{}}
-	pages := ec2.NewDescribeSecurityGroupsPaginator(e.session.EC2, &ec2.DescribeSecurityGroupsInput{Filters: e.inVPC()})
-	groups, err := cloud.AllPages(ctx, pages, func(page *ec2.DescribeSecurityGroupsOutput) []types.SecurityGroup { return page.SecurityGroups })
+	groups, err := e.session.SecurityGroups(ctx, e.inVPC())
 	for _, group := range groups {
 		f.groups[aws.ToString(group.GroupId)] = group
 	}

@@ -28,21 +28,11 @@ type pod struct {
 		}
 	}
 	Spec struct {
+		kube.Placement
 		NodeName                   string
 		HostNetwork                bool
 		OS                         struct{ Name string }
-		NodeSelector               map[string]string
-		Tolerations                []corev1.Toleration
 		Containers, InitContainers []struct{ Image string }
-		Affinity                   struct {
-			NodeAffinity struct {
-				Required struct {
-					Terms []struct {
-						MatchExpressions []corev1.NodeSelectorRequirement
-					} `json:"nodeSelectorTerms"`
-				} `json:"requiredDuringSchedulingIgnoredDuringExecution"`
-			}
-		}
 	}
 	Status struct {
 		Phase      corev1.PodPhase
@@ -104,11 +94,9 @@ func (p *pod) isWindows() bool {
 			return said == "windows"
 		}
 	}
-	for _, term := range p.Spec.Affinity.NodeAffinity.Required.Terms {
-		for _, r := range term.MatchExpressions {
-			if (r.Key == corev1.LabelOSStable || r.Key == betaOSLabel) && r.Operator == corev1.NodeSelectorOpIn && slices.Equal(r.Values, []string{"windows"}) {
-				return true
-			}
+	for _, r := range p.Spec.Expressions() {
+		if (r.Key == corev1.LabelOSStable || r.Key == betaOSLabel) && r.Operator == corev1.NodeSelectorOpIn && slices.Equal(r.Values, []string{"windows"}) {
+			return true
 		}
 	}
 	return p.Spec.NodeSelector[corev1.LabelWindowsBuild] != "" || slices.ContainsFunc(p.images(), func(image string) bool {
@@ -120,28 +108,10 @@ func containsAny(text string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 
-// selects tells whether a node's labels satisfy the pod's selector and required affinity.
-func (p *pod) selects(labels map[string]string) bool {
-	for key, value := range p.Spec.NodeSelector {
-		if labels[key] != value {
-			return false
-		}
-	}
-	terms := p.Spec.Affinity.NodeAffinity.Required.Terms
-	for _, term := range terms {
-		if !slices.ContainsFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool { return !kube.Satisfies(labels, r) }) {
-			return true
-		}
-	}
-	return len(terms) == 0
-}
-
 // untolerated is the first of the taints that keeps the pod away, or nil.
 func (p *pod) untolerated(taints []corev1.Taint) *corev1.Taint {
 	for _, taint := range taints {
-		if !slices.ContainsFunc(p.Spec.Tolerations, func(t corev1.Toleration) bool {
-			return (t.Key == "" || t.Key == taint.Key) && (t.Effect == "" || t.Effect == taint.Effect) && (t.Operator == corev1.TolerationOpExists || t.Value == taint.Value)
-		}) {
+		if !p.Spec.Tolerates(taint) {
 			return &taint
 		}
 	}

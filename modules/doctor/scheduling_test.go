@@ -45,6 +45,7 @@ func TestPodsAreJudgedAgainstTheWindowsNodes(t *testing.T) {
 		owner, spec, want string
 	}{
 		"a Linux pod can land":               {bare, "ReplicaSet", "{nodeName: l}", "warning linux-pod-on-windows Deployment shop/web"},
+		"a label that it lacks is not empty": {bare, "ReplicaSet", "{nodeName: l, nodeSelector: {node-role.kubernetes.io/infra: ''}}", ""},
 		"a taint keeps it off":               {tainted, "ReplicaSet", "{nodeName: l}", ""},
 		"unless it tolerates all":            {tainted, "StatefulSet", "{nodeName: l, tolerations: [{operator: Exists}]}", "warning linux-pod-on-windows StatefulSet shop/web-5d"},
 		"affinity keeps it off":              {bare, "ReplicaSet", "{" + affinity("{matchExpressions: [{key: kubernetes.io/os, operator: NotIn, values: [windows]}]}") + "}", ""},

@@ -122,7 +122,7 @@ func (o *Options) Run(ctx context.Context, session *cloud.Session) (ansible.Valu
 	}
 	switch o.State {
 	case cordoned:
-		return values, session.Apply(ctx, drain.Cordon(client, nodes))
+		return values, session.Apply(ctx, drain.Cordon(client, nodes, ""))
 	case uncordoned:
 		if theirs := drain.Filter(nodes, func(node *drain.Node) bool { return node.Spec.Unschedulable && !node.CordonedByUs() }); len(theirs) > 0 {
 			session.Warn("left %s cordoned, since Windlass did not do that: use kubectl uncordon", drain.Enumerate("node", drain.Names(theirs)))
@@ -184,9 +184,8 @@ func empty(ctx context.Context, values ansible.Values, d *drain.Drain) error {
 	}
 	values["pods"], values["blockers"] = report.Pods(), blockers
 	report.Warn(d.Run)
-	lasting := slices.ContainsFunc(report.Blockers, func(blocker drain.Finding) bool { return !blocker.Budget })
-	if lasting || len(blockers) > 0 && d.Run.CheckMode() {
-		return fmt.Errorf("cannot drain %s:\n%w", d.Subject, report.Err())
+	if err := d.Refusal(report); err != nil {
+		return err
 	}
 	if err = d.Run.Apply(ctx, d.Plan(report)); err != nil {
 		return converge.Join(err, stillCordoned(ctx, values, d))

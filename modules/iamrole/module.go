@@ -1,4 +1,4 @@
-// Package iamrole is eks_iam_role: a role with the trust and the policies that its purpose needs.
+// Package iamrole is eks_iam_role and eks_iam_role_set: roles with the trust and the policies that their purposes need.
 package iamrole
 
 import (

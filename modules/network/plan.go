@@ -126,11 +126,7 @@ func (p *planner) retag(resource string, id *string, current []types.Tag, requir
 		return nil
 	}
 	return converge.Plan{{Verb: "tag", Resource: resource, Before: change.Before, After: change.After, Do: func(ctx context.Context) (err error) {
-		var removed []types.Tag
-		for _, key := range change.Remove {
-			removed = append(removed, types.Tag{Key: &key})
-		}
-		if len(removed) > 0 {
+		if removed := change.RemovedEC2(); len(removed) > 0 {
 			err = send(p.network, p.session.EC2.DeleteTags, &ec2.DeleteTagsInput{Resources: []string{*id}, Tags: removed})(ctx)
 		}
 		if len(change.Set) > 0 && err == nil {

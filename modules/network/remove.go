@@ -52,19 +52,28 @@ func (n network) remove(ctx context.Context) error {
 	})
 }
 
-// beginRemoval tells whether the cluster, or what it left, is still in the VPC. If so it has the NAT gateways deleted
-// meanwhile, unless a node or something foreign may need them.
-func (n network) beginRemoval(ctx context.Context) (inUse bool, err error) {
+// survey finds the network, and what else is in it.
+func (n network) survey(ctx context.Context) (*found, []occupant.Occupant, error) {
 	found, err := findParts(ctx, n.session, n.options.ClusterName)
 	if err != nil || found.vpc == nil {
-		return false, err
+		return found, nil, err
 	}
 	census, err := occupant.Home{Cluster: found.cluster, VPC: *found.vpc.VpcId, Ours: true}.Survey(ctx, n.session)
 	if err != nil {
+		return nil, nil, err
+	}
+	return found, census.Occupants, nil
+}
+
+// beginRemoval tells whether the cluster, or what it left, is still in the VPC. If so it has the NAT gateways deleted
+// meanwhile, unless a node or something foreign may need them.
+func (n network) beginRemoval(ctx context.Context) (inUse bool, err error) {
+	found, occupants, err := n.survey(ctx)
+	if err != nil {
 		return false, err
 	}
-	inUse = slices.ContainsFunc(census.Occupants, func(o occupant.Occupant) bool { return o.Tie != occupant.Foreign })
-	needed := slices.ContainsFunc(census.Occupants, func(o occupant.Occupant) bool {
+	inUse = slices.ContainsFunc(occupants, func(o occupant.Occupant) bool { return o.Tie != occupant.Foreign })
+	needed := slices.ContainsFunc(occupants, func(o occupant.Occupant) bool {
 		return o.Tie == occupant.Foreign || o.Tie == occupant.OfCluster && o.Kind == occupant.Instance
 	})
 	if !inUse || needed {
@@ -83,15 +92,11 @@ func (n network) beginRemoval(ctx context.Context) (inUse bool, err error) {
 // half a network would cut off whatever that is.
 func (n network) awaitVacant(ctx context.Context) (found *found, err error) {
 	err = n.session.Wait(ctx, "AWS to release what it holds in "+n.String(), n.options.WaitTimeout, func(ctx context.Context) (string, bool, error) {
-		if found, err = findParts(ctx, n.session, n.options.ClusterName); err != nil || found.vpc == nil {
-			return "", true, err
-		}
-		census, err := occupant.Home{Cluster: found.cluster, VPC: *found.vpc.VpcId, Ours: true}.Survey(ctx, n.session)
-		if err != nil {
+		var occupants []occupant.Occupant
+		if found, occupants, err = n.survey(ctx); err != nil {
 			return "", false, err
 		}
 		// In check mode, the tasks that come before this one have not removed the cluster and its leftovers.
-		occupants := census.Occupants
 		blockers := where(occupants, func(o occupant.Occupant) bool {
 			return o.Tie == occupant.Foreign || o.Tie != occupant.Leaving && !n.session.CheckMode()
 		})

@@ -2,7 +2,6 @@ package nodegroup
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -23,17 +22,8 @@ func (b *blueprint) remotePort() int32 {
 	return 22
 }
 
-func describeSecurityGroups(ctx context.Context, session *cloud.Session, filters []ec2types.Filter) ([]ec2types.SecurityGroup, error) {
-	pages := ec2.NewDescribeSecurityGroupsPaginator(session.EC2, &ec2.DescribeSecurityGroupsInput{Filters: filters})
-	groups, err := cloud.AllPages(ctx, pages, func(page *ec2.DescribeSecurityGroupsOutput) []ec2types.SecurityGroup { return page.SecurityGroups })
-	if err != nil {
-		return nil, fmt.Errorf("looking for security groups: %w", err)
-	}
-	return groups, nil
-}
-
 func findDoor(ctx context.Context, session *cloud.Session, id identity) (*ec2types.SecurityGroup, error) {
-	doors, err := describeSecurityGroups(ctx, session, append(ownedBy(id.cluster), cloud.Filter("group-name", id.resourceName())))
+	doors, err := session.SecurityGroups(ctx, append(ownedBy(id.cluster), cloud.Filter("group-name", id.resourceName()))...)
 	if len(doors) == 0 {
 		return nil, err
 	}
@@ -98,7 +88,7 @@ func (f *Fleet) admit(ctx context.Context, doorID string, port int32, admitted, 
 
 // planDoorRemoval deletes the doors of the managed groups that doomed picks.
 func (f *Fleet) planDoorRemoval(ctx context.Context, doomed func(cloud.Tags) bool) (plan converge.Plan, err error) {
-	doors, err := describeSecurityGroups(ctx, f.session, ownedBy(f.name))
+	doors, err := f.session.SecurityGroups(ctx, ownedBy(f.name)...)
 	for _, door := range doors {
 		if tags := cloud.EC2Tags(door.Tags); !f.madeDirectly(*door.GroupName, tags) || !doomed(tags) {
 			continue

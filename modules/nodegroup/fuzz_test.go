@@ -10,7 +10,7 @@ import (
 type kubeletOption struct{ arguments string }
 
 func (k *kubeletOption) Declare() []ansible.Option {
-	return []ansible.Option{ansible.Bind("arguments", &k.arguments, kubeletArguments, "")}
+	return []ansible.Option{ansible.Bind("arguments", &k.arguments, KubeletArguments, "")}
 }
 
 // Accepted arguments are one line of the same words, which reads back as itself and sets no labels.

@@ -223,7 +223,7 @@ func (f *Fleet) asUpdate(id identity, step converge.Step, send func(context.Cont
 func (f *Fleet) awaitManaged(ctx context.Context, id identity, goal string, reached func(*ekstypes.Nodegroup) bool) error {
 	absent := staleReads("")
 	return f.session.Wait(ctx, id.String()+" "+goal, f.Timeout, func(ctx context.Context) (string, bool, error) {
-		described, err := describeManaged(ctx, f.session, id.cluster, id.name)
+		described, err := f.session.FindNodegroup(ctx, id.cluster, id.name)
 		switch {
 		case err != nil:
 			return "", false, err
@@ -264,7 +264,7 @@ func (f *Fleet) planManagedDeletion(group Group) converge.Plan {
 	step.Wait = func(ctx context.Context) error {
 		stale := staleReads(string(group.Status))
 		return f.session.Wait(ctx, group.String()+" to be gone", f.Timeout, func(ctx context.Context) (string, bool, error) {
-			described, err := describeManaged(ctx, f.session, f.name, group.Name)
+			described, err := f.session.FindNodegroup(ctx, f.name, group.Name)
 			if described == nil {
 				return "", true, err
 			}

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/windlass-eks/windlass/modules/internal/cloud"
@@ -20,10 +19,9 @@ import (
 )
 
 func listManaged(ctx context.Context, session *cloud.Session, cluster string) ([]Group, error) {
-	pages := eks.NewListNodegroupsPaginator(session.EKS, &eks.ListNodegroupsInput{ClusterName: &cluster})
-	names, err := cloud.AllPages(ctx, pages, func(page *eks.ListNodegroupsOutput) []string { return page.Nodegroups })
-	if cloud.IgnoreNotFound(err) != nil {
-		return nil, fmt.Errorf("listing the node groups of cluster %s: %w", cluster, err)
+	names, err := session.NodegroupNames(ctx, cluster)
+	if err != nil {
+		return nil, err
 	}
 	return present(converge.Map(names, func(name string) (*Group, error) { return findManaged(ctx, session, cluster, name) }))
 }
@@ -38,19 +36,8 @@ func present(found []*Group, err error) (groups []Group, _ error) {
 	return groups, err
 }
 
-func describeManaged(ctx context.Context, session *cloud.Session, cluster, name string) (*ekstypes.Nodegroup, error) {
-	out, err := session.EKS.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &cluster, NodegroupName: &name})
-	switch {
-	case cloud.IsNotFound(err):
-		return nil, nil
-	case err != nil:
-		return nil, fmt.Errorf("looking for node group %s: %w", name, err)
-	}
-	return out.Nodegroup, nil
-}
-
 func findManaged(ctx context.Context, session *cloud.Session, cluster, name string) (*Group, error) {
-	described, err := describeManaged(ctx, session, cluster, name)
+	described, err := session.FindNodegroup(ctx, cluster, name)
 	if described == nil {
 		return nil, err
 	}

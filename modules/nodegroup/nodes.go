@@ -8,7 +8,6 @@ import (
 
 	astypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -115,11 +114,7 @@ func (f *Fleet) planInstanceTags(id identity, scaler *astypes.AutoScalingGroup, 
 		return nil
 	}
 	return converge.Plan{{Verb: "tag the instances of", Resource: id.String(), Do: func(ctx context.Context) (err error) {
-		var removed []ec2types.Tag
-		for _, key := range change.Remove {
-			removed = append(removed, ec2types.Tag{Key: &key})
-		}
-		if len(removed) > 0 {
+		if removed := change.RemovedEC2(); len(removed) > 0 {
 			_, err = f.session.EC2.DeleteTags(ctx, &ec2.DeleteTagsInput{Resources: instances, Tags: removed})
 		}
 		if len(change.Set) > 0 && err == nil {

@@ -54,10 +54,7 @@ func about(name string, err error) error {
 }
 
 func defaultVersion(ctx context.Context, session *cloud.Session) (string, error) {
-	pages := eks.NewDescribeClusterVersionsPaginator(session.EKS, &eks.DescribeClusterVersionsInput{DefaultOnly: new(true)})
-	versions, err := cloud.AllPages(ctx, pages, func(page *eks.DescribeClusterVersionsOutput) []ekstypes.ClusterVersionInformation {
-		return page.ClusterVersions
-	})
+	versions, err := session.ClusterVersions(ctx, eks.DescribeClusterVersionsInput{DefaultOnly: new(true)})
 	if len(versions) == 0 {
 		return "", fmt.Errorf("asking EKS for its default version: %w", cmp.Or(err, errors.New("it names none")))
 	}

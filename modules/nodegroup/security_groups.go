@@ -6,13 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
-
 	"github.com/windlass-eks/windlass/modules/internal/cloud"
 	"github.com/windlass-eks/windlass/modules/internal/converge"
 )
-
-func clusterTag(cluster string) string { return "kubernetes.io/cluster/" + cluster }
 
 // TaggedForCluster picks, in order of id, the security groups that carry kubernetes.io/cluster/NAME. Load balancer
 // controllers put their rules in a node's one such group, and give up on a node that has several.
@@ -20,9 +16,9 @@ func TaggedForCluster(ctx context.Context, session *cloud.Session, cluster strin
 	if ids = converge.Missing(ids, []string{converge.Unknown}); len(ids) == 0 {
 		return nil, nil
 	}
-	groups, err := describeSecurityGroups(ctx, session, []ec2types.Filter{cloud.Filter("group-id", ids...)})
+	groups, err := session.SecurityGroups(ctx, cloud.Filter("group-id", ids...))
 	for _, group := range groups {
-		if _, found := cloud.EC2Tags(group.Tags)[clusterTag(cluster)]; found {
+		if _, found := cloud.EC2Tags(group.Tags)[cloud.NodeTagPrefix+cluster]; found {
 			tagged = append(tagged, *group.GroupId)
 		}
 	}
@@ -45,7 +41,7 @@ func (f *Fleet) resolveSecurityGroups(ctx context.Context, b *blueprint, current
 		}
 		if len(tagged) > 1 {
 			return fmt.Errorf("security groups %s all carry the tag %s, and no load balancer can be made for a node with several such groups: "+
-				"leave out or untag all but one", strings.Join(tagged, ", "), clusterTag(f.name))
+				"leave out or untag all but one", strings.Join(tagged, ", "), cloud.NodeTagPrefix+f.name)
 		}
 		b.SkipsClusterGroup = len(tagged) == 1 && !listsClusterGroup
 	}

@@ -86,7 +86,7 @@ func (s *Spec) Declare() []ansible.Option {
 			"A launch template of your own. For a self-managed group it must hold the image, the instance profile and the whole bootstrap."),
 		ansible.Bind("user_data", &s.UserData, ansible.Text,
 			"What runs before a node joins. PowerShell on Windows; TOML settings on Bottlerocket; a script, cloud-config, NodeConfig or MIME multipart on Amazon Linux."),
-		ansible.Bind("kubelet_extra_args", &s.KubeletExtraArgs, ansible.Optional(kubeletArguments), "Further flags for the kubelet, as a string or a list. C([]) removes them."),
+		ansible.Bind("kubelet_extra_args", &s.KubeletExtraArgs, ansible.Optional(KubeletArguments), "Further flags for the kubelet, as a string or a list. C([]) removes them."),
 		ansible.Bind("security_groups", &s.SecurityGroups, ansible.SetOf(ansible.String),
 			"Security groups by name or id, beside the cluster's own. One that is tagged C(kubernetes.io/cluster/NAME) takes the place of the cluster's."),
 		ansible.Bind("hardened", &s.Hardened, flag, "Whether the nodes require IMDSv2, have encrypted gp3 disks, and carry the group's tags on instances and volumes."),

@@ -28,7 +28,7 @@ func tagsForStack(id identity, b blueprint) []cfntypes.Tag {
 func (f *Fleet) tagsForScaler(ctx context.Context, id identity, b blueprint, found cloud.Tags) (cloud.Tags, error) {
 	tags, err := f.scaleFromZeroTags(ctx, id, b, found)
 	return tags.With(cloud.Tags{
-		clusterTag(id.cluster): "owned", "k8s.io/cluster-autoscaler/" + id.cluster: "owned", "k8s.io/cluster-autoscaler/enabled": "true",
+		cloud.NodeTagPrefix + id.cluster: "owned", "k8s.io/cluster-autoscaler/" + id.cluster: "owned", "k8s.io/cluster-autoscaler/enabled": "true",
 	}).With(instanceTags(id, b)), err
 }
 

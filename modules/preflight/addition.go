@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 	corev1 "k8s.io/api/core/v1"
@@ -146,16 +145,11 @@ func (t *target) linuxInstances(ctx context.Context) ([]ec2types.Instance, map[s
 	}
 	var instances []ec2types.Instance
 	for ids := range slices.Chunk(slices.Sorted(maps.Keys(hostsDNS)), mostFilterValues) {
-		pages := ec2.NewDescribeInstancesPaginator(t.session.EC2, &ec2.DescribeInstancesInput{
-			Filters: []ec2types.Filter{cloud.Filter("instance-id", ids...), cloud.Filter("instance-state-name", "running")},
-		})
-		reservations, err := cloud.AllPages(ctx, pages, func(page *ec2.DescribeInstancesOutput) []ec2types.Reservation { return page.Reservations })
+		running, err := t.session.InstancesWhere(ctx, cloud.Filter("instance-id", ids...), cloud.Filter("instance-state-name", "running"))
 		if err != nil {
-			return nil, nil, fmt.Errorf("describing the Linux nodes' instances: %w", err)
+			return nil, nil, err
 		}
-		for _, reservation := range reservations {
-			instances = append(instances, reservation.Instances...)
-		}
+		instances = append(instances, running...)
 	}
 	return instances, hostsDNS, nil
 }

@@ -23,14 +23,13 @@ import (
 // tagData holds a volume's verdict, which rests on what goes with the cluster: its age and its PersistentVolumes.
 const tagData = cloud.TagPrefix + "data"
 
-// A verdict says whether delete_data covers a volume.
+// A verdict says whether delete_data covers a volume. It is "" if the cluster could not be asked.
 type verdict string
 
 const (
 	disposable verdict = "disposable"
 	retained   verdict = "retain"
 	older      verdict = "older"
-	unknown    verdict = ""
 )
 
 const (
@@ -52,7 +51,7 @@ func (v verdict) reason() string {
 
 // listVolumes leaves out the disks that go with their instance.
 func (s sweep) listVolumes(ctx context.Context) ([]types.Volume, error) {
-	volumes, err := s.session.Volumes(ctx, cloud.Filter("tag-key", "kubernetes.io/cluster/"+s.ClusterName, "ebs.csi.aws.com/cluster-name", "eks:eks-cluster-name"))
+	volumes, err := s.session.Volumes(ctx, cloud.Filter("tag-key", cloud.NodeTagPrefix+s.ClusterName, "ebs.csi.aws.com/cluster-name", "eks:eks-cluster-name"))
 	return slices.DeleteFunc(volumes, func(volume types.Volume) bool {
 		return !cloud.EC2Tags(volume.Tags).MadeFor(s.ClusterName) || volume.State == types.VolumeStateDeleting || volume.State == types.VolumeStateDeleted ||
 			slices.ContainsFunc(volume.Attachments, func(attachment types.VolumeAttachment) bool { return aws.ToBool(attachment.DeleteOnTermination) })

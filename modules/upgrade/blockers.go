@@ -35,12 +35,9 @@ func (u *upgrade) checkTarget(ctx context.Context) error {
 	if !u.climbs() {
 		return nil
 	}
-	pages := eks.NewDescribeClusterVersionsPaginator(u.session.EKS, &eks.DescribeClusterVersionsInput{})
-	offered, err := cloud.AllPages(ctx, pages, func(page *eks.DescribeClusterVersionsOutput) []types.ClusterVersionInformation {
-		return page.ClusterVersions
-	})
+	offered, err := u.session.ClusterVersions(ctx, eks.DescribeClusterVersionsInput{})
 	if err != nil {
-		return fmt.Errorf("listing EKS's versions: %w", err)
+		return err
 	}
 	newest := 0
 	for _, version := range offered {

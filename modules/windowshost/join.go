@@ -1,7 +1,6 @@
 package windowshost
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,7 +57,7 @@ func (h *host) planJoin(ctx context.Context) (converge.Plan, error) {
 		return nil, err
 	}
 	tags, groups := cloud.Tags{cloud.TagHostOf: h.ClusterName}, h.groups()
-	if key := clusterTagPrefix + h.ClusterName; h.tags[key] == "" {
+	if key := cloud.NodeTagPrefix + h.ClusterName; h.tags[key] == "" {
 		tags[key], tags[addedTag] = "owned", key
 	}
 	if group != "" {
@@ -94,7 +93,7 @@ func (h *host) checkInstance() error {
 		}
 	}
 	vpc, wanted := aws.ToString(h.instance.VpcId), aws.ToString(h.cluster.ResourcesVpcConfig.VpcId)
-	group := cmp.Or(h.tags["eks:nodegroup-name"], h.tags[cloud.TagNodegroup])
+	group := cloud.GroupOf(h.instance)
 	refuse(!cloud.RunsWindows(h.instance), "does not run Windows")
 	refuse(vpc != wanted, "is in %s, and a node must be in the cluster's VPC, %s", vpc, wanted)
 	refuse(!h.running(), "is %s: start it", h.instance.State.Name)
@@ -102,7 +101,7 @@ func (h *host) checkInstance() error {
 	refuse(group != "", "belongs to node group %s, which joins and removes it", group)
 	refuse(group == "" && h.node != nil && !h.ours(), "is already a node, which Windlass did not join")
 	for key := range h.tags {
-		other, marked := strings.CutPrefix(key, clusterTagPrefix)
+		other, marked := strings.CutPrefix(key, cloud.NodeTagPrefix)
 		refuse(marked && other != h.ClusterName, "has the tag %s, and a node can have only its own cluster's", key)
 	}
 	return errors.Join(errs...)

@@ -67,8 +67,8 @@ func (h *host) planDrain(ctx context.Context) (converge.Plan, error) {
 		return nil, err
 	}
 	report.Warn(d.Run)
-	if slices.ContainsFunc(report.Blockers, func(blocker drain.Finding) bool { return !blocker.Budget || d.Run.CheckMode() }) {
-		return nil, fmt.Errorf("cannot drain %s:\n%w", d.Subject, report.Err())
+	if err := d.Refusal(report); err != nil {
+		return nil, err
 	}
 	return d.Plan(report), nil
 }

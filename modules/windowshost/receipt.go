@@ -30,8 +30,6 @@ func (h *host) ours() bool {
 	return h.tags[cloud.TagHostOf] != "" || h.tags[leftStopped] == h.ClusterName
 }
 
-const clusterTagPrefix = "kubernetes.io/cluster/"
-
 func (h *host) planTags(wanted cloud.Tags) converge.Plan {
 	change := cloud.ChangeTags(h.tags, wanted, false)
 	if !change.Needed() {

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/windlass-eks/windlass/modules/internal/converge"
@@ -18,10 +17,9 @@ func (s *Session) Subnets(ctx context.Context, ids []string) ([]types.Subnet, er
 	if len(ids) == 0 || slices.Contains(ids, converge.Unknown) {
 		return nil, nil
 	}
-	pages := ec2.NewDescribeSubnetsPaginator(s.EC2, &ec2.DescribeSubnetsInput{Filters: []types.Filter{Filter("subnet-id", ids...)}})
-	subnets, err := AllPages(ctx, pages, func(page *ec2.DescribeSubnetsOutput) []types.Subnet { return page.Subnets })
+	subnets, err := s.SubnetsWhere(ctx, Filter("subnet-id", ids...))
 	if err != nil {
-		return nil, fmt.Errorf("looking for the subnets: %w", err)
+		return nil, err
 	}
 	var found []string
 	for _, subnet := range subnets {
@@ -52,12 +50,9 @@ func (s *Session) SecurityGroupIDs(ctx context.Context, vpcID string, groups []s
 	isID := func(group string) bool { return strings.HasPrefix(group, "sg-") || group == converge.Unknown }
 	idByName := map[string]string{}
 	if names := slices.DeleteFunc(slices.Clone(groups), isID); len(names) > 0 && vpcID != converge.Unknown {
-		pages := ec2.NewDescribeSecurityGroupsPaginator(s.EC2, &ec2.DescribeSecurityGroupsInput{
-			Filters: []types.Filter{Filter("vpc-id", vpcID), Filter("group-name", names...)},
-		})
-		found, err := AllPages(ctx, pages, func(page *ec2.DescribeSecurityGroupsOutput) []types.SecurityGroup { return page.SecurityGroups })
+		found, err := s.SecurityGroups(ctx, Filter("vpc-id", vpcID), Filter("group-name", names...))
 		if err != nil {
-			return nil, fmt.Errorf("looking for the security groups: %w", err)
+			return nil, err
 		}
 		for _, group := range found {
 			idByName[aws.ToString(group.GroupName)] = aws.ToString(group.GroupId)

@@ -24,7 +24,7 @@ func (t Tags) MadeFor(cluster string) bool {
 	if t["aws:cloudformation:stack-name"] != "" {
 		return t.OwnedBy(cluster)
 	}
-	if relation, marked := t["kubernetes.io/cluster/"+cluster]; marked {
+	if relation, marked := t[NodeTagPrefix+cluster]; marked {
 		return relation == "owned"
 	}
 	return slices.ContainsFunc(clusterNameTags, func(key string) bool { return t[key] == cluster })

@@ -1,5 +1,5 @@
 // Package converge carries out plans and waits for their effects. Every module finds what exists, derives a
-// Plan from it with a pure function, and hands that to a Run: `changed`, check mode and the diff all come from there.
+// Plan from it without a write, and hands that to a Run: `changed`, check mode and the diff all come from there.
 package converge
 
 import (

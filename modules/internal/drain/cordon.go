@@ -19,10 +19,8 @@ const cordonAnnotation = "windlass/cordoned"
 // writesAtOnce keeps a large drain from flooding the apiserver.
 const writesAtOnce = 16
 
-// Cordon plans to keep new pods off those of the nodes that still take them.
-func Cordon(client *kube.Client, nodes []Node) converge.Plan { return cordon(client, nodes, "") }
-
-func cordon(client *kube.Client, nodes []Node, purpose string) converge.Plan {
+// Cordon plans to keep new pods off those of the nodes that still take them. purpose is as a Drain's, and may be "".
+func Cordon(client *kube.Client, nodes []Node, purpose string) converge.Plan {
 	open := Filter(nodes, func(node *Node) bool { return !node.Spec.Unschedulable })
 	return patchNodes(client, "cordon", open, true, cmp.Or(purpose, "true"))
 }

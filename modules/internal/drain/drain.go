@@ -60,6 +60,14 @@ func (d *Drain) Survey(ctx context.Context) (*Report, error) {
 	return snapshot.Judge(nodes, nil, d.Consent), nil
 }
 
+// Refusal names the blockers, unless all are budgets: an operator may lift one in answer to the cordon, which check mode cannot try.
+func (d *Drain) Refusal(report *Report) error {
+	if slices.ContainsFunc(report.Blockers, func(blocker Finding) bool { return !blocker.Budget || d.Run.CheckMode() }) {
+		return fmt.Errorf("cannot drain %s:\n%w", d.Subject, report.Err())
+	}
+	return nil
+}
+
 // Plan cordons the report's nodes and empties them. It evicts nothing for as long as there is a blocker.
 func (d *Drain) Plan(report *Report) converge.Plan {
 	step := converge.Step{Verb: "drain", Resource: d.Subject, Wait: d.Empty}
@@ -67,7 +75,7 @@ func (d *Drain) Plan(report *Report) converge.Plan {
 		step.Before, step.After = converge.Fields{"pods": report.Pods()}, converge.Fields{"pods": []string{}}
 		step.Do, step.Wait = d.Empty, nil
 	}
-	return append(cordon(d.Client, report.Nodes, d.Purpose), step)
+	return append(Cordon(d.Client, report.Nodes, d.Purpose), step)
 }
 
 // Empty returns once the nodes are cordoned, their pods are gone, and the replacements are Ready.
@@ -135,7 +143,7 @@ func (e *emptying) look(ctx context.Context) (round, error) {
 	if err != nil {
 		return round{}, err
 	}
-	if plan := cordon(e.Client, report.Nodes, e.Purpose); len(plan) > 0 {
+	if plan := Cordon(e.Client, report.Nodes, e.Purpose); len(plan) > 0 {
 		return round{waits: []string{"cordoned " + plan[0].Resource}}, e.Run.Apply(ctx, plan)
 	}
 	next := e.pace.next(report)

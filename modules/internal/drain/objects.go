@@ -97,7 +97,7 @@ type pod struct {
 	Metadata meta
 	Spec     struct {
 		NodeName string
-		placement
+		kube.Placement
 		Volumes []podVolume
 	}
 	Status struct {

@@ -51,7 +51,7 @@ func (p *pace) next(report *Report) round {
 			p.original[planned.Metadata.UID] = true
 		}
 		switch counted := p.strength(report, planned.owner); {
-		case !p.original[planned.Metadata.UID] && planned.Spec.tolerates(cordonTaint): // it would come back for ever
+		case !p.original[planned.Metadata.UID] && planned.Spec.Tolerates(cordonTaint): // it would come back for ever
 			next.returned[planned.owner]++
 		case !planned.replaced || !planned.serving():
 			next.evict = append(next.evict, planned)

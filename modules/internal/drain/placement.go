@@ -14,41 +14,14 @@ import (
 	"github.com/windlass-eks/windlass/modules/internal/kube"
 )
 
-// placement is the part of a pod's spec that says which nodes it accepts.
-type placement struct {
-	NodeSelector map[string]string
-	Tolerations  []corev1.Toleration
-	Affinity     struct {
-		NodeAffinity struct {
-			Required *corev1.NodeSelector `json:"requiredDuringSchedulingIgnoredDuringExecution"`
-		}
-	}
-}
-
-func (p *placement) selects(node *Node) bool {
-	for key, wanted := range p.NodeSelector {
-		if value, ok := node.Metadata.Labels[key]; !ok || value != wanted {
-			return false
-		}
-	}
-	return matches(p.Affinity.NodeAffinity.Required, node)
-}
-
-func (p *placement) tolerates(taint corev1.Taint) bool {
-	return slices.ContainsFunc(p.Tolerations, func(t corev1.Toleration) bool {
-		return (t.Effect == "" || t.Effect == taint.Effect) && (t.Key == "" || t.Key == taint.Key) &&
-			(t.Operator == corev1.TolerationOpExists || t.Value == taint.Value)
-	})
-}
-
-func (p *placement) accepts(node *Node) bool {
-	return p.selects(node) && !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+func accepts(p *kube.Placement, node *Node) bool {
+	return p.Selects(node.Metadata.Name, node.Metadata.Labels) && !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
 		// Kubernetes' own taints mirror conditions, which pass.
-		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !strings.HasPrefix(taint.Key, "node.kubernetes.io/") && !p.tolerates(taint)
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !strings.HasPrefix(taint.Key, "node.kubernetes.io/") && !p.Tolerates(taint)
 	})
 }
 
-func (p *placement) describe() string {
+func describePin(p *kube.Placement) string {
 	var parts []string
 	if len(p.NodeSelector) > 0 {
 		parts = append(parts, "nodeSelector "+labels.Set(p.NodeSelector).String())
@@ -57,17 +30,6 @@ func (p *placement) describe() string {
 		parts = append(parts, "node affinity "+describeSelector(required))
 	}
 	return strings.Join(parts, " and ")
-}
-
-func matches(selector *corev1.NodeSelector, node *Node) bool {
-	return selector == nil || slices.ContainsFunc(selector.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
-		return len(term.MatchExpressions)+len(term.MatchFields) > 0 &&
-			holdAll(term.MatchExpressions, node.Metadata.Labels) && holdAll(term.MatchFields, map[string]string{"metadata.name": node.Metadata.Name})
-	})
-}
-
-func holdAll(requirements []corev1.NodeSelectorRequirement, values map[string]string) bool {
-	return !slices.ContainsFunc(requirements, func(r corev1.NodeSelectorRequirement) bool { return !kube.Satisfies(values, r) })
 }
 
 func describeSelector(selector *corev1.NodeSelector) string {
@@ -91,9 +53,9 @@ type destinations struct {
 
 // strand says why a pod could run on none of the nodes, and what would mend that. Both are "" if it could.
 func (d *destinations) strand(p *pod, volumes map[string]*volume) (cause, remedy string) {
-	nodes := d.acceptedBy(&p.Spec.placement)
+	nodes := d.acceptedBy(&p.Spec.Placement)
 	if len(nodes) == 0 {
-		if pin := p.Spec.describe(); pin != "" && !slices.ContainsFunc(d.nodes, func(node Node) bool { return p.Spec.selects(&node) }) {
+		if pin := describePin(&p.Spec.Placement); pin != "" && !slices.ContainsFunc(d.nodes, func(node Node) bool { return p.Spec.Selects(node.Metadata.Name, node.Metadata.Labels) }) {
 			return "is pinned by " + pin + ", which no remaining node matches",
 				"select a label that outlives the group, such as windlass/nodegroup, or add nodes that match"
 		}
@@ -106,7 +68,7 @@ func (d *destinations) strand(p *pod, volumes map[string]*volume) (cause, remedy
 		claim := p.Metadata.Namespace + "/" + mounted.PersistentVolumeClaim.ClaimName
 		if bound := volumes[claim]; bound != nil {
 			reach := bound.Spec.NodeAffinity.Required
-			if nodes = slices.DeleteFunc(slices.Clone(nodes), func(node *Node) bool { return !matches(reach, node) }); len(nodes) == 0 {
+			if nodes = slices.DeleteFunc(slices.Clone(nodes), func(node *Node) bool { return !kube.Matches(reach, node.Metadata.Name, node.Metadata.Labels) }); len(nodes) == 0 {
 				return fmt.Sprintf("uses volume %s (claim %s), which needs %s, where no remaining node is", bound.Metadata.Name, claim, describeSelector(reach)),
 					"give the remaining group a subnet and a node in that zone, or move the data"
 			}
@@ -115,12 +77,12 @@ func (d *destinations) strand(p *pod, volumes map[string]*volume) (cause, remedy
 	return "", ""
 }
 
-func (d *destinations) acceptedBy(wants *placement) []*Node {
+func (d *destinations) acceptedBy(wants *kube.Placement) []*Node {
 	key, _ := json.Marshal(wants) // plain data
 	nodes, known := d.accepted[string(key)]
 	if !known {
 		for i := range d.nodes {
-			if wants.accepts(&d.nodes[i]) {
+			if accepts(wants, &d.nodes[i]) {
 				nodes = append(nodes, &d.nodes[i])
 			}
 		}

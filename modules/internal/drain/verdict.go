@@ -155,7 +155,7 @@ func (j *judge) weigh(p *pod, node *Node) {
 	}
 	if planned.replaced && j.strengths[owner].ready > 0 {
 		j.weighStrength(owner)
-		if p.Spec.tolerates(cordonTaint) && j.strengths[owner].wanted > 1 {
+		if p.Spec.Tolerates(cordonTaint) && j.strengths[owner].wanted > 1 {
 			j.note(&j.Warnings, subject, Finding{Object: subject, Remedy: "narrow its tolerations",
 				Problem: "tolerates the cordon, and the drain fails if that puts several of its replicas back on the drained nodes"})
 		}

@@ -1,8 +1,6 @@
 package kube
 
 import (
-	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -43,25 +41,4 @@ func InstanceID(node *corev1.Node) string {
 		return ""
 	}
 	return id
-}
-
-// Satisfies tells whether a node's labels, or fields, meet one requirement of a node selector.
-func Satisfies(values map[string]string, requirement corev1.NodeSelectorRequirement) bool {
-	value, present := values[requirement.Key]
-	switch requirement.Operator {
-	case corev1.NodeSelectorOpIn:
-		return present && slices.Contains(requirement.Values, value)
-	case corev1.NodeSelectorOpNotIn:
-		return !present || !slices.Contains(requirement.Values, value)
-	case corev1.NodeSelectorOpExists:
-		return present
-	case corev1.NodeSelectorOpDoesNotExist:
-		return !present
-	}
-	number, err := strconv.Atoi(value)
-	bound, _ := strconv.Atoi(strings.Join(requirement.Values, "")) // the apiserver admits only one, a number
-	if requirement.Operator == corev1.NodeSelectorOpGt {
-		return err == nil && number > bound
-	}
-	return err == nil && number < bound
 }

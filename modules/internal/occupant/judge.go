@@ -97,7 +97,7 @@ func InstanceTie(instance types.Instance, cluster string) Tie {
 func (s survey) judgeInstance(instance types.Instance) Occupant {
 	tags := cloud.EC2Tags(instance.Tags)
 	occupant := Occupant{Kind: Instance, ID: *instance.InstanceId, Owner: tags.Owner(), Tie: InstanceTie(instance, s.Cluster)}
-	if occupant.Joined = occupant.Tie == Foreign && tags["kubernetes.io/cluster/"+s.Cluster] != ""; occupant.Joined {
+	if occupant.Joined = occupant.Tie == Foreign && tags[cloud.NodeTagPrefix+s.Cluster] != ""; occupant.Joined {
 		occupant.Owner += "; a node that Windlass did not launch and never terminates: take it out of the cluster, then move or terminate it"
 	}
 	return occupant
