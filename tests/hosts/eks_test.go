@@ -142,6 +142,20 @@ func TestEKS(t *testing.T) {
 	}
 }
 
+func TestAHostIsAdmittedThroughTheConfigMap(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, WithAuthenticationMode(ekstypes.AuthenticationModeConfigMap))
+	s.Run("eks_windows_enable", Args{"cluster_name": "shop"})
+	roles := func() string {
+		return Must(s.Kube("shop").CoreV1().ConfigMaps("kube-system").Get(t.Context(), "aws-auth", metav1.GetOptions{})).Data["mapRoles"]
+	}
+	host := s.launch()
+	s.Converge(admit, host)
+	Mentions(t, roles(), "role/servers", "system:nodes", "eks:kube-proxy-windows")
+	s.Converge(admit, host.With(leaveHost))
+	Equal(t, false, strings.Contains(roles(), "role/servers"))
+}
+
 func (s *shop) refusals() {
 	fit := s.launch()
 	s.Refuses(admit, fit, "AmazonEKSVPCResourceController", "enable-windows-ipam")

@@ -2,6 +2,8 @@ package hosts_test
 
 import (
 	"github.com/tidwall/gjson"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	. "github.com/windlass-eks/windlass/tests/harness"
 )
@@ -33,5 +35,24 @@ func (p *plant) everyOption() {
 		}},
 		{Option: "username", Change: Args{"username": "Administrator"}, Shows: "username=ops", Holds: entry("10.1.0.3"), Want: "username=Administrator"},
 		{Option: "state", Change: leaveHost, Shows: "10.1.0.3", Holds: entry("10.1.0.3"), Want: ""},
+	})
+}
+
+// everySampleOption starts with the sample running, and ends with it gone.
+func (p *plant) everySampleOption() {
+	const module = "openshift_sample"
+	serviceTypes := func() any {
+		var types []corev1.ServiceType
+		for _, service := range Must(p.kube.CoreV1().Services("").List(p.t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=windlass-iis"})).Items {
+			types = append(types, service.Spec.Type)
+		}
+		return types
+	}
+	p.EveryOption(module, Args{"kubeconfig": p.kubeconfig}, []OptionRow{
+		{Option: "kubeconfig", Change: Args{"kubeconfig": p.kubeconfig + ".lost"}, Refused: []string{"kubeconfig.lost"}},
+		{Option: "context", Change: Args{"context": "other"}, Refused: []string{"other"}},
+		{Option: "namespace", Change: Args{"namespace": "kube-public"}, Try: func(args Args) { Mentions(p.t, p.Check(module, args).Get("diff").Raw, "kube-public") }},
+		{Option: "service_type", Change: Args{"service_type": "loadbalancer"}, Try: func(args Args) { Mentions(p.t, p.Check(module, args).Get("diff").Raw, "NodePort", "LoadBalancer") }},
+		{Option: "state", Change: Args{"state": "absent"}, Shows: "windlass-iis", Holds: serviceTypes, Want: "[]"},
 	})
 }

@@ -232,7 +232,7 @@ func (p *plant) playbooks() {
 	sample := Must(p.kube.AppsV1().Deployments("default").Get(t.Context(), "windlass-iis", metav1.GetOptions{}))
 	Equal(t, []corev1.Toleration{{Key: "os", Operator: "Equal", Value: "Windows", Effect: "NoSchedule"}}, sample.Spec.Template.Spec.Tolerations)
 	Equal(t, 2, sample.Status.AvailableReplicas)
-	p.Converge("openshift_sample", Args{"kubeconfig": p.kubeconfig, "state": "absent"})
+	p.everySampleOption()
 
 	play("join_openshift_hosts", "-e", "windows_host_state=absent")
 	Equal(t, []string{"batch1"}, p.configuredNodes())

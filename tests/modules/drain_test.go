@@ -118,8 +118,9 @@ func TestDrainOptionsAndBlockers(t *testing.T) {
 		{Option: "delete_local_data", Try: func(harness.Args) {
 			cache := b.deployOnBlue("cache", 1, harness.WithScratch)
 			b.Refuses("eks_drain", drainBlue, "Deployment default/cache", "volume scratch", "delete_local_data")
-			missing := cache.Watch()
-			harness.Mentions(t, b.Run("eks_drain", drainBlue.With(harness.Args{"delete_local_data": true})).Get("warnings").Raw, "default/cache has a single replica")
+			missing, consent := cache.Watch(), drainBlue.With(harness.Args{"delete_local_data": true})
+			harness.Mentions(t, b.Check("eks_drain", consent).Get("warnings").Raw, "default/cache has a single replica")
+			harness.Mentions(t, b.Run("eks_drain", consent).Get("warnings").Raw, "default/cache has a single replica")
 			b.expectMoved(cache, missing)
 		}},
 		{Option: "force", Try: func(harness.Args) {

@@ -143,6 +143,16 @@ func TestNodegroupRecoversFromEachFailedStateOfAStack(t *testing.T) {
 	s.FailStackResource("DELETE", "AWS::IAM::InstanceProfile", 1)
 	s.Fails(nodegroupModule, blue, "ROLLBACK_FAILED")
 	recovers("ROLLBACK_FAILED", blue, "CREATE_COMPLETE")
+
+	t.Log("a creation that was not rolled back, and then other input")
+	stack = s.stacks()[0]
+	s.Run(nodegroupModule, s.absent("blue"))
+	s.FailStackResource("CREATE", nodegroupScalerType, 1)
+	harness.Must(s.CloudFormation.CreateStack(t.Context(), &cloudformation.CreateStackInput{
+		StackName: stack.StackName, TemplateBody: template.TemplateBody, Capabilities: stack.Capabilities, Tags: stack.Tags, OnFailure: "DO_NOTHING",
+	}))
+	harness.Eventually(t, "the creation fails", func() bool { return s.stackStatuses()[0] == "CREATE_FAILED" })
+	recovers("CREATE_FAILED", largest, "CREATE_COMPLETE")
 }
 
 func TestNodegroupRelaunchesInstancesThatNeverJoinedOnceTheInputIsCorrected(t *testing.T) {

@@ -84,11 +84,20 @@ func (s replaceSite) replacementDrainsLateNodesBeforeItDeletes(larger harness.Ar
 	join("during")
 	harness.Eventually(s.t, "the drain is over", func() bool { return s.groups()[1] == "blue-g2 1/2/4" })
 	join("after")
+	pods := s.Kube("shop").CoreV1().Pods("default")
+	harness.Must(pods.Create(s.t.Context(), &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: "late", OwnerReferences: []metav1.OwnerReference{{APIVersion: "example.com/v1", Kind: "Task", Name: "late", UID: "late", Controller: new(true)}}},
+		Spec: corev1.PodSpec{
+			NodeName: "after", Containers: []corev1.Container{{Name: "app", Image: "registry.invalid/app"}},
+			TerminationGracePeriodSeconds: new(int64(0)), // that node has no kubelet to end it
+		},
+	}, metav1.CreateOptions{}))
 	s.ClearFaults()
 	if result := running.Result(); result.Failed {
 		s.t.Fatal(result.Msg)
 	}
 	replaceInOrder(s.t, s.Calls()[start:], "autoscaling:SuspendProcesses", replaceEviction, deletion)
+	harness.Equal(s.t, 0, len(harness.Must(pods.List(s.t.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName=after,metadata.name=late"})).Items))
 	for _, name := range []string{"during", "after"} {
 		harness.Equal(s.t, true, harness.Must(nodes.Get(s.t.Context(), name, metav1.GetOptions{})).Spec.Unschedulable)
 		harness.Must(0, nodes.Delete(s.t.Context(), name, metav1.DeleteOptions{}))

@@ -1,6 +1,7 @@
 package playbooks_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
@@ -61,6 +63,7 @@ func TestExamplesAreBuiltAndDestroyed(t *testing.T) {
 			Equal(t, *cluster.Arn, Must(clientcmd.LoadFromFile(a.Getenv("KUBECONFIG"))).CurrentContext)
 			assertCreatedSideBySide(t, a.Calls())
 			assertCoreDNSRuns(t, a, name)
+			assertNoPortIsOpenToTheWorld(t, a)
 			Equal(t, "Cluster "+name+" is healthy.", a.Run("eks_doctor", Args{"cluster_name": name}).Get("report").Str)
 
 			a.PlayUnchanged("build_eks", inventory)
@@ -151,4 +154,15 @@ func TestDestroyNeedsEveryNameFromTheOperator(t *testing.T) {
 	play.Args = append([]string{"python", filepath.Join(Root(), "tests", "testdata", "type_at_prompt.py"), "type each name", "shop"}, play.Args...)
 	play.Succeed()
 	Equal(t, before, a.Listing())
+}
+
+func assertNoPortIsOpenToTheWorld(t *testing.T, a *Account) {
+	t.Helper()
+	for page := ec2.NewDescribeSecurityGroupsPaginator(a.EC2, nil); page.HasMorePages(); {
+		for _, group := range Must(page.NextPage(t.Context())).SecurityGroups {
+			if ingress := string(Must(json.Marshal(group.IpPermissions))); strings.Contains(ingress, `/0"`) {
+				t.Errorf("security group %s admits everyone: %s", *group.GroupName, ingress)
+			}
+		}
+	}
 }
