@@ -129,7 +129,7 @@ func (a *addon) inheritedValues(ctx context.Context, version string) (Values, er
 	if settings == nil || !IsOn(settings.Data[IPAM.Key]) {
 		return nil, nil
 	}
-	values := WindowsValuesIn(settings.Data)
+	values := windowsValuesIn(settings.Data)
 	known, err := SettingsOf(ctx, a.session, CNI, version)
 	maps.DeleteFunc(values, func(key string, _ any) bool { return !known.Take(key) })
 	return values, err

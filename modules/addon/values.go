@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -104,6 +105,11 @@ func (s WindowsSetting) KeyIn(data map[string]string) string {
 	return "windows-" + s.Key
 }
 
+// WindowsSettingOf is the setting of a key that KeyIn gave.
+func WindowsSettingOf(key string) WindowsSetting {
+	return windowsSettings[slices.IndexFunc(windowsSettings, func(s WindowsSetting) bool { return s.Key == strings.TrimPrefix(key, "windows-") })]
+}
+
 // AsValue turns the ConfigMap's text into what the add-on's schema wants: a string for a switch, else a number.
 func (s WindowsSetting) AsValue(text string) any {
 	if number, err := strconv.Atoi(text); err == nil && !s.IsSwitch() {
@@ -129,8 +135,8 @@ func (v Values) windowsPart() Values {
 	return part
 }
 
-// WindowsValuesIn is the Windows settings of a CNI that was configured through its ConfigMap.
-func WindowsValuesIn(data map[string]string) Values {
+// windowsValuesIn is the Windows settings of a CNI that was configured through its ConfigMap.
+func windowsValuesIn(data map[string]string) Values {
 	values := Values{}
 	if !IsOn(data[IPAM.Key]) {
 		return values

@@ -31,6 +31,8 @@ type record struct {
 	CreatedConfigMap bool                       `json:"created_config_map,omitempty"`
 	Keys             map[string]change[*string] `json:"config_map_keys,omitempty"`
 	Values           map[string]change[any]     `json:"addon_values,omitempty"`
+	// Inherited are the values that vpc-cni takes over from our keys, if it is installed after them.
+	Inherited map[string]change[any] `json:"inherited_values,omitempty"`
 	// Configuration is the add-on's text before our first change, so that its layout can be restored too.
 	Configuration string `json:"addon_configuration,omitempty"`
 }
@@ -48,19 +50,14 @@ func note[T any](changes map[string]change[T], name string, before, after T) {
 	changes[name] = change[T]{before, after}
 }
 
-// noteInheritance counts as ours the values that vpc-cni, if it is installed later, takes over from the keys that we set.
-func (r record) noteInheritance(settings map[string]string, keys map[string]*string) {
-	changed := map[string]string{}
-	maps.Copy(changed, settings)
-	for key, text := range keys {
-		changed[key] = *text
+// noteInheritance notes the value that a key turns into. A switch that was off is then as well left out.
+func (r record) noteInheritance(key string, found *string, text string) {
+	setting := addon.WindowsSettingOf(key)
+	var before any
+	if found != nil && (!setting.IsSwitch() || addon.IsOn(*found)) {
+		before = setting.AsValue(*found)
 	}
-	before := addon.WindowsValuesIn(settings)
-	for name, value := range addon.WindowsValuesIn(changed) {
-		if value != before[name] {
-			note(r.Values, name, before[name], value)
-		}
-	}
+	note(r.Inherited, setting.Value, before, setting.AsValue(text))
 }
 
 func (r record) String() string {
@@ -69,7 +66,7 @@ func (r record) String() string {
 }
 
 func (s *support) findRecord(ctx context.Context) (found record, exists bool, err error) {
-	found = record{Keys: map[string]change[*string]{}, Values: map[string]change[any]{}}
+	found = record{Keys: map[string]change[*string]{}, Values: map[string]change[any]{}, Inherited: map[string]change[any]{}}
 	if s.client == nil {
 		return found, false, nil
 	}
@@ -79,7 +76,7 @@ func (s *support) findRecord(ctx context.Context) (found record, exists bool, er
 	}
 	decoder := json.NewDecoder(strings.NewReader(object.Data[recordKey]))
 	decoder.UseNumber()
-	if err := decoder.Decode(&found); err != nil || found.Keys == nil || found.Values == nil {
+	if err := decoder.Decode(&found); err != nil || found.Keys == nil || found.Values == nil || found.Inherited == nil {
 		return found, true, fmt.Errorf("%s is damaged; delete it, after which the Windows settings made so far stay for good", recordTitle)
 	}
 	return found, true, nil
@@ -101,9 +98,9 @@ func (s *support) planRecord(ctx context.Context, values addon.Values, keys map[
 	}
 	for key, text := range keys {
 		note(noted.Keys, key, entry(s.settings, key), text)
-	}
-	if s.cni == nil {
-		noted.noteInheritance(s.settings, keys)
+		if s.cni == nil {
+			noted.noteInheritance(key, entry(s.settings, key), *text)
+		}
 	}
 	if exists && noted.String() == before {
 		return nil, nil

@@ -129,10 +129,12 @@ func (s *support) planUndo(noted record, detach bool) (plan converge.Plan, err e
 // restoredConfiguration is the add-on's values without our changes, in their first wording if nothing else has changed.
 func (r record) restoredConfiguration(current addon.Values) string {
 	restored := current.With(nil)
-	for name, made := range r.Values {
-		if fmt.Sprint(current[name]) == fmt.Sprint(made.After) {
-			if restored[name] = made.Before; made.Before == nil {
-				delete(restored, name)
+	for _, changes := range []map[string]change[any]{r.Values, r.Inherited} { // the later ones first
+		for name, made := range changes {
+			if fmt.Sprint(restored[name]) == fmt.Sprint(made.After) {
+				if restored[name] = made.Before; made.Before == nil {
+					delete(restored, name)
+				}
 			}
 		}
 	}
