@@ -142,7 +142,11 @@ func (e *exam) endpointCause(ctx context.Context, i instance, route *types.Route
 	if network.EndpointPrivateAccess || slices.Contains(network.PublicAccessCidrs, "0.0.0.0/0") {
 		return cause{}, nil
 	}
-	gateways, err := e.session.NATGateways(ctx, e.inVPC())
+	var gateways []types.NatGateway
+	var err error
+	if route.NatGatewayId != nil {
+		gateways, err = e.session.NATGateways(ctx, e.inVPC())
+	}
 	for _, source := range cloud.SourceAddresses(i.publicIP, route, gateways) {
 		if !slices.ContainsFunc(network.PublicAccessCidrs, func(cidr string) bool {
 			admitted, err := netip.ParsePrefix(cidr)
