@@ -184,7 +184,7 @@ func (f *Fleet) drainAndRemove(ctx context.Context, r removal, draining func(Gro
 			ds = append(ds, departure{group, options})
 		}
 	}
-	if len(ds) > 0 && f.cluster != nil && cloud.Usable(f.cluster) {
+	if len(ds) > 0 && f.hasUsableCluster() {
 		if err := f.vacate(ctx, ds, drain.Consent{Stranding: true}); err != nil {
 			return fmt.Errorf("%w\nNothing was deleted; drain: false would delete regardless", err)
 		}

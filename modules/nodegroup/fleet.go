@@ -90,6 +90,8 @@ func (f *Fleet) Find(ctx context.Context, name string, managed bool) (group *Gro
 	return group, err
 }
 
+func (f *Fleet) hasUsableCluster() bool { return f.cluster != nil && cloud.Usable(f.cluster) }
+
 func (f *Fleet) version() string {
 	if f.cluster == nil {
 		return f.plannedVersion

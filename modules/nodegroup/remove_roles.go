@@ -3,6 +3,7 @@ package nodegroup
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,11 +28,11 @@ func (r removal) staying(role string, all []Group) []Group {
 
 // distinctRoles are the roles of the groups that go, and the further ones, each once.
 func (r removal) distinctRoles(further []string) (distinct []string) {
-	roles := slices.Clone(further)
+	var roles []string
 	for _, group := range r.groups {
 		roles = append(roles, group.RoleARN)
 	}
-	for _, role := range roles {
+	for _, role := range append(roles, further...) {
 		if role != "" && role != converge.Unknown && !slices.ContainsFunc(distinct, func(earlier string) bool { return sameRole(earlier, role) }) {
 			distinct = append(distinct, role)
 		}
@@ -42,22 +43,31 @@ func (r removal) distinctRoles(further []string) (distinct []string) {
 // stranded finds the self-managed nodes whose mapping EKS drops with the last managed group of their role, or returns nil.
 func (f *Fleet) stranded(ctx context.Context, r removal, role string, all []Group) (*roleUse, error) {
 	taken, staying := r.taken(role), r.staying(role, all)
-	// If none is taken, an interrupted run may have deleted such a group.
-	if len(taken) > 0 && !slices.ContainsFunc(taken, isManaged) || slices.ContainsFunc(staying, isManaged) {
+	last := slices.IndexFunc(taken, isManaged)
+	switch {
+	case slices.ContainsFunc(staying, isManaged) || len(taken) > 0 && last < 0:
+		return nil, nil
+	case len(staying) > 0: // even if none is taken: an interrupted run may have deleted it
+		return new(staying[0].roleUse()), nil
+	case len(taken) == 0: // nothing shows that the outsiders' mapping was lost through us
 		return nil, nil
 	}
-	if len(staying) > 0 {
-		return new(staying[0].roleUse()), nil
-	}
-	outsiders, err := f.outsiders(ctx, role)
+	outsiders, err := f.outsiders(ctx, taken[last].RoleARN)
 	if len(outsiders) == 0 {
 		return nil, err
 	}
-	return &outsiders[0], nil
+	use := outsiders[0]
+	if !f.usesConfigMap() { // an entry has one type, and gets back the one that it had
+		use.windows = taken[last].Windows
+	}
+	return &use, nil
 }
 
 // warnOfStranding tells whether a mapping will have to be put back.
 func (f *Fleet) warnOfStranding(ctx context.Context, r removal) (bool, error) {
+	if !f.hasUsableCluster() {
+		return false, nil
+	}
 	found, err := converge.Map(r.distinctRoles(nil), func(role string) (*roleUse, error) { return f.stranded(ctx, r, role, f.Groups) })
 	found = slices.DeleteFunc(found, func(use *roleUse) bool { return use == nil })
 	for _, use := range found {
@@ -69,37 +79,52 @@ func (f *Fleet) warnOfStranding(ctx context.Context, r removal) (bool, error) {
 
 // settleRoles leaves each role of the deleted groups mapped if, and only if, something still uses it.
 func (f *Fleet) settleRoles(ctx context.Context, r removal) (err error) {
-	if f.cluster == nil || !cloud.Usable(f.cluster) || f.stacksUnseen { // a stack may still use the role
+	if !f.hasUsableCluster() {
 		return nil
 	}
 	all := f.Groups
-	if len(r.groups) > 0 && !f.session.CheckMode() { // other tasks may have come and gone during the wait
+	if len(r.groups) > 0 && !f.session.CheckMode() && !f.stacksUnseen { // other tasks may have come and gone during the wait
 		if all, err = List(ctx, f.session, f.name); err != nil {
 			return err
 		}
 	}
 	var errs []error
 	for _, role := range r.distinctRoles(r.roles) {
-		err := f.settleRole(ctx, r, role, all)
-		if len(r.staying(role, all)) == 0 && (errors.Is(err, kube.ErrUnreachable) || apierrors.IsUnauthorized(err)) {
-			f.session.Warn("Role %s may still be in aws-auth: %s", cloud.NameInARN(role), err)
-			continue
-		}
-		errs = append(errs, err)
+		errs = append(errs, f.settleRole(ctx, r, role, all))
 	}
 	return converge.Join(errs...)
 }
 
 func (f *Fleet) settleRole(ctx context.Context, r removal, role string, all []Group) error {
-	switch stranded, err := f.stranded(ctx, r, role, all); {
+	stranded, err := f.stranded(ctx, r, role, all)
+	kept := slices.ContainsFunc(r.kept, func(kept string) bool { return sameRole(kept, role) })
+	switch taken := r.taken(role); {
 	case err != nil:
 		return err
+	case stranded != nil && len(taken) > 0:
+		if err := f.remap(ctx, *stranded); err != nil {
+			return fmt.Errorf("could not map role %s again, so %s may be locked out: %w", cloud.NameInARN(role), stranded.user, err)
+		}
+	case kept:
 	case stranded != nil:
-		return f.remap(ctx, *stranded)
-	case len(r.staying(role, all)) > 0 || slices.ContainsFunc(r.kept, func(kept string) bool { return sameRole(kept, role) }):
+		return f.unlessShutOut(f.optional(f.remap(ctx, *stranded)), role, "missing from")
+	case len(r.staying(role, all)) == 0 && !f.stacksUnseen: // an unseen stack may still use the role
+		return f.unlessShutOut(f.unmap(ctx, role, taken), role, "in")
+	}
+	return nil
+}
+
+// unlessShutOut turns the error into a warning if the caller cannot get at aws-auth, which a deletion does not need.
+func (f *Fleet) unlessShutOut(err error, role, where string) error {
+	if errors.Is(err, kube.ErrUnreachable) || apierrors.IsUnauthorized(err) {
+		f.session.Warn("Role %s may still be %s aws-auth: %s", cloud.NameInARN(role), where, err)
 		return nil
 	}
-	deleted := r.taken(role)
+	return err
+}
+
+// unmap leaves a role that is not ours to unmap, or that an instance still holds.
+func (f *Fleet) unmap(ctx context.Context, role string, deleted []Group) error {
 	if ours, err := f.mayUnmap(ctx, role, deleted); !ours {
 		return f.optional(err)
 	}

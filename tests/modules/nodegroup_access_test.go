@@ -164,6 +164,20 @@ func TestNodegroupKeepsARoleMappedUntilItsLastGroupIsGone(t *testing.T) {
 	s.expect("failure", deleting.Result().Failed, false)
 }
 
+func TestNodegroupRestoresAnOutsidersEntryOnlyAfterADeletion(t *testing.T) {
+	t.Parallel()
+	s := newIdleNodegroupSite(t)
+	role := s.Run("eks_iam_role", harness.Args{"cluster_name": "shop", "purpose": "linux_node", "path": "/eks/"}).Get("arn").Str
+	s.launchOutsider(role, nodegroupLinuxImage)
+	s.Unchanged(nodegroupModule, s.absent("blue").With(harness.Args{"node_role": role}))
+
+	s.Run(nodegroupModule, s.linux("blue").With(nodegroupSizes(0, 0, 1)).With(harness.Args{"node_role": role}))
+	teardown := s.set().With(harness.Args{"state": "absent"})
+	s.Run(nodegroupSetModule, teardown)
+	s.expect("the groups, and the entry of a role with a path", []any{s.count("nodegroup"), s.entryType(role)}, "[0 EC2_LINUX]")
+	s.Unchanged(nodegroupSetModule, teardown)
+}
+
 func TestNodegroupLeavesABrokenAWSAuthAsItIs(t *testing.T) {
 	t.Parallel()
 	s := newNodegroupSite(t, nodegroupConfigMapMode)
